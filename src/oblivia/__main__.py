@@ -1,0 +1,5 @@
+import sys
+
+from oblivia.cli import main
+
+sys.exit(main())

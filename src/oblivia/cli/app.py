@@ -1,0 +1,85 @@
+"""The table of commands, and the one place where errors become exit codes."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from oblivia import __version__
+from oblivia.cli.output import printable, say
+from oblivia.core.errors import InputError, ObliviaError, ObliviaWarning
+from oblivia.core.progress import bars_enabled
+from oblivia.core.records import to_json
+
+INTERRUPTED = 130
+
+# Name, module and attribute under oblivia.cli, and summary. A module loads only when its command runs.
+COMMANDS = (
+    ("demo", "demo:demo", "Train, erase, audit and check a receipt, on sample data."),
+    ("train", "train:train", "Make a workspace and train its model."),
+    ("forget", "forget:forget", "Erase people or rows, audit the result and sign a receipt."),
+    ("predict", "use:predict", "Predict with the current model."),
+    ("export", "use:export", "Write the current model to a folder."),
+    ("add", "train:add", "Add rows, or replace them all with a fresh export."),
+    ("retrain", "train:retrain", "Make the model exact again after approximate erasures."),
+    ("filter", "use:filter_table", "Copy a table without the erased people."),
+    ("request", "request:app", "Keep the register of requests and their deadlines."),
+    ("status", "inspect:status", "Show the model, its quality and what is due."),
+    ("log", "inspect:log", "Show or export the signed ledger."),
+    ("report", "inspect:report", "Write a report for a privacy officer."),
+    ("scan", "upkeep:scan", "Check a workspace, and search folders for what was erased."),
+    ("restore", "upkeep:restore", "Bring a backup up to date with a newer ledger."),
+    ("trust", "upkeep:trust", "Allow a workspace to run the code that it names."),
+    ("receipt", "receipt:app", "Give a person their receipt, or check one."),
+    ("audit", "audit:audit", "Test whether any model has forgotten, from its scores."),
+    ("proof", "proof:app", "Prove a retraining, or verify one."),
+    ("censor", "censor:app", "Hide an attribute in a table, or text in pictures."),
+    ("agent", "agent:app", "Train a reinforcement-learning agent that can forget."),
+    ("bench", "bench:bench", "Compare forgetting methods on your data."),
+)
+
+
+def build_app() -> App:
+    app = App(
+        name="oblivia",
+        help="Remove people from trained models, and show the evidence.\n\n```\noblivia demo\n```",
+        version=__version__,
+        default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+        result_action="return_int_as_exit_code_else_zero",
+        exit_on_error=False,
+        print_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for position, (name, target, summary) in enumerate(COMMANDS):
+        app.command(f"oblivia.cli.{target}", name=name, help=summary, sort_key=position)
+    app.register_install_completion_command()
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    tokens = list(sys.argv[1:] if arguments is None else arguments)
+    bars_enabled.set(sys.stderr.isatty())
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", ObliviaWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            return int(build_app()(tokens))
+        except CycloptsError as error:
+            return _fail(InputError(f"{error}\nAdd --help to see the options and an example."), tokens)
+        except ObliviaError as error:
+            return _fail(error, tokens)
+        except BrokenPipeError:
+            return 0
+        except OSError as error:
+            return _fail(InputError(f"{error}. Check the path, its permissions and the free space."), tokens)
+        except KeyboardInterrupt:
+            say("Interrupted. It is safe to run the command again.")
+            return INTERRUPTED
+
+
+def _fail(error: ObliviaError, tokens: list[str]) -> int:
+    say(f"Error: {error}")
+    if "--json" in tokens:
+        print(to_json({"error": printable(str(error)), "exit_code": error.exit_code}).decode())
+    return error.exit_code

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, records, hashes, atomic writes, progress and workers."""

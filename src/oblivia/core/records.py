@@ -1,0 +1,61 @@
+"""Typed, immutable records, and their JSON form."""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from oblivia.core.errors import InputError, ObliviaError
+
+MAX_JSON_BYTES = 256 * 2**20
+
+T = TypeVar("T")
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of results and of everything stored as JSON.
+
+    A stored record keeps its meaning: a field that is added has a default, and an unknown one is refused.
+    Subclasses are declared with `frozen=True, kw_only=True`.
+    """
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as the plain values that `--json` prints."""
+        plain: dict[str, Any] = msgspec.json.decode(to_json(self))
+        return plain
+
+
+def to_json(value: object, *, indent: int = 0) -> bytes:
+    """The same value always gives the same bytes."""
+    compact = msgspec.json.encode(value, enc_hook=_plain, order="deterministic")
+    return msgspec.json.format(compact, indent=indent) + b"\n" if indent else compact
+
+
+def from_json(content: bytes, shape: type[T], what: str, error: type[ObliviaError] = InputError) -> T:
+    """Parse JSON that nobody vouches for. `what` names it in the error."""
+    try:
+        return msgspec.json.decode(content, type=shape)
+    except RecursionError:
+        raise error(f"Cannot read {what}: its JSON is nested too deeply.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as cause:
+        raise error(f"Cannot read {what}: {cause}.") from None
+
+
+def read_limited(path: Path, max_bytes: int = MAX_JSON_BYTES) -> bytes:
+    """A user's file, refused unread when it is larger than it can rightly be."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a plain file. Name the file itself.")
+        if path.stat().st_size > max_bytes:
+            raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes for such a file.")
+        return path.read_bytes()
+    except OSError as cause:
+        raise InputError(f"Cannot read {path}: {cause.strerror}. Check the path.") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Path):
+        return str(value)
+    if hasattr(value, "tolist"):  # NumPy arrays and scalars, without importing NumPy.
+        return value.tolist()
+    raise NotImplementedError(f"{type(value).__name__} has no JSON form")

@@ -1,0 +1,49 @@
+"""The `sh` and `python` blocks of each page run, in order, in a folder that holds only the public data sets.
+
+A comment such as `<!-- needs: a GPU -->` on the line above a block leaves that block out.
+"""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^(<!-- needs: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+
+
+def blocks(page):
+    found = BLOCK.findall(page.read_text(encoding="utf-8"))
+    return [(language, code) for needs, language, code in found if not needs and language in ("sh", "python")]
+
+
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=name)
+def test_every_block_runs(page, real_data, tmp_path, monkeypatch):
+    for path in [*real_data.iterdir(), ROOT / "examples"]:
+        (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    namespace = {"__name__": "__main__"}
+    for language, code in blocks(page):
+        if language == "python":
+            exec(compile(code, name(page), "exec"), namespace)
+        else:
+            done = subprocess.run(["bash", "-euo", "pipefail", "-c", code], capture_output=True, text=True)
+            assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_links_lead_somewhere_and_blocks_name_their_language(page):
+    text = page.read_text(encoding="utf-8")
+    targets = re.findall(r"\]\((?!https?://|#)([^)#]+)", BLOCK.sub("", text))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert {language for _, language, _ in BLOCK.findall(text)} <= {"sh", "python", "text", "json", "csv"}
