@@ -1,0 +1,78 @@
+"""What an audit found. It goes into signed receipts, so it holds no row, no id and no label."""
+
+import html
+
+from oblivia.core.evidence import Verdict
+from oblivia.core.records import Record
+
+_MEANINGS = {
+    Verdict.FORGOTTEN: (
+        "Taken together, the erased rows get the outputs of rows that the model never saw. This is no proof "
+        "about the weights or about any one person, and a method that was tuned against this audit can pass."
+    ),
+    Verdict.NOT_FORGOTTEN: (
+        "The model's outputs still show that it trained on the erased rows. This describes the group: it "
+        "does not say whose rows can be recognised."
+    ),
+    Verdict.OVER_FORGOTTEN: (
+        "The model does worse on the erased rows than on rows that it never saw, which also singles them "
+        "out. Rows that are unusually hard look the same, even after an honest retraining."
+    ),
+    Verdict.INCONCLUSIVE: "The audit cannot tell. This is no evidence of forgetting, and none against it.",
+}
+
+
+class Finding(Record, frozen=True, kw_only=True):
+    """The result of an audit.
+
+    Attributes:
+        rate: The forgetting rate: 0 if the erased rows look like members, 1 if they look like unseen rows.
+            None where there is no signal, and for a whole class.
+        interval: The rate's 90% confidence interval, with the person as the unit.
+        reason: One sentence on why the verdict is what it is.
+        powered: Whether this audit would have caught a model that kept the rows.
+        people_needed: About how many erased people a verdict would take, if there were too few.
+        not_tested: The checks that could not run, each with its reason.
+        statistics: The figures behind the verdict.
+    """
+
+    verdict: Verdict
+    rate: float | None = None
+    interval: tuple[float, float] | None = None
+    reason: str
+    method: str = "witness"
+    powered: bool = False
+    people_needed: int | None = None
+    not_tested: dict[str, str] = {}  # noqa: RUF012 (msgspec copies the default)
+    statistics: dict[str, float] = {}  # noqa: RUF012
+
+    @classmethod
+    def untested(cls, reason: str, *, check: str = "audit") -> "Finding":
+        """The finding of a check that could not run."""
+        return cls(verdict=Verdict.INCONCLUSIVE, reason=reason, not_tested={check: reason})
+
+    @property
+    def headline(self) -> str:
+        if self.rate is None or self.interval is None:
+            return str(self.verdict)
+        low, high = self.interval
+        return f"{self.verdict}, rate {self.rate:.2f} (90% interval {low:.2f} to {high:.2f})"
+
+    @property
+    def summary(self) -> str:
+        """The reason, then what the verdict does and does not mean."""
+        return f"{self.reason} {_MEANINGS[self.verdict]}"
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, self.summary, *self._gaps()])
+
+    def __repr__(self) -> str:
+        return f"<Finding by {self.method}: {self.headline}. {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        head = f"<b>{html.escape(self.headline)}</b> by <code>{html.escape(self.method)}</code>"
+        gaps = "".join(f"<li>{html.escape(gap)}</li>" for gap in self._gaps())
+        return f"<div><p>{head}</p><p>{html.escape(self.summary)}</p><ul>{gaps}</ul></div>"
+
+    def _gaps(self) -> list[str]:
+        return [f"Not tested: {check}. {why}" for check, why in self.not_tested.items() if why != self.reason]
