@@ -1,0 +1,56 @@
+"""A user's own architecture, named as MODULE:FACTORY."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from oblivia.core.errors import InputError, ObliviaError
+
+Factory = Callable[[], nn.Module]
+
+
+def load_factory(name: str, folder: Path | None = None) -> Factory:
+    """Import `package.module:function`, looking in `folder` (the current one by default) first.
+
+    This runs the module's code, so the name must come from the user, never from a file alone.
+    """
+    module, _, attribute = name.partition(":")
+    module = module.removesuffix(".py").replace("/", ".")
+    if not all(part.isidentifier() for part in (*module.split("."), *attribute.split("."))):
+        raise InputError(f"{name!r} does not name a factory. Write MODULE:FACTORY, such as nets:make_model.")
+    place = str(folder or Path.cwd())
+    sys.path.insert(0, place)
+    try:
+        importlib.invalidate_caches()
+        factory: Any = reduce(getattr, attribute.split("."), importlib.import_module(module))
+    except Exception as cause:
+        raise InputError(
+            f"Cannot import {name} from {place} or the installed packages "
+            f"({type(cause).__name__}: {cause}). Check the name and the module."
+        ) from cause
+    finally:
+        sys.path.remove(place)
+    if isinstance(factory, nn.Module) or not callable(factory):
+        raise InputError(f"{name} is not a factory. Name a function or class that makes a new model.")
+    made: Factory = factory
+    return made
+
+
+def instantiate(factory: Factory) -> nn.Module:
+    """Call a factory that may be the user's own."""
+    try:
+        model: object = factory()
+    except ObliviaError:
+        raise
+    except Exception as cause:
+        raise InputError(
+            f"The factory failed ({type(cause).__name__}: {cause}). It must make a model from no arguments."
+        ) from cause
+    if not isinstance(model, nn.Module):
+        raise InputError(f"The factory returned a {type(model).__name__}. It must return a torch.nn.Module.")
+    return model

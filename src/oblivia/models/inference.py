@@ -1,0 +1,148 @@
+"""Calling any classifier: its logits, a layer's features, and its BatchNorm statistics."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _NormBase
+
+from oblivia.core.errors import InputError, unknown
+from oblivia.core.progress import track
+from oblivia.models.batches import MASK_KEY, Inputs, each, tensors
+from oblivia.models.examples import Examples
+from oblivia.models.runtime import device_of, seeded
+
+# A batch for scoring holds about this many input numbers, within the limits below.
+BATCH_VALUES = 2**19
+MIN_BATCH, MAX_BATCH, TOKEN_BATCH = 16, 2048, 64
+FEATURE_MAP_SIDE = 4
+
+
+def forward(model: nn.Module, inputs: Inputs) -> Tensor:
+    """The logits of a batch, one column a class. A single logit z becomes (0, z)."""
+    weight = next(model.parameters(), None)
+    if weight is not None:
+        inputs = each(inputs, lambda x: x.to(weight.device, weight.dtype if x.is_floating_point() else None))
+    output = model(inputs) if isinstance(inputs, Tensor) else model(**inputs)
+    if not isinstance(output, Tensor):
+        output = _find_logits(output)
+    if output.ndim < 2 or output.shape[1:] == (1,):
+        output = nn.functional.pad(output.reshape(-1, 1), (1, 0))
+    if output.ndim != 2:
+        raise InputError(
+            f"The model's output has the shape {tuple(output.shape)}. It must be (rows, classes)."
+        )
+    return output.float()
+
+
+def logits(model: nn.Module, examples: Examples) -> Tensor:
+    """The logits of all rows in evaluation mode, on the CPU."""
+    if not len(examples):
+        return torch.empty(0, 0)
+    return _collect(model, examples, lambda inputs: forward(model, inputs))
+
+
+def features(model: nn.Module, examples: Examples, layer: str) -> Tensor:
+    """The flat output of the module named `layer`. Tokens are averaged, and maps pooled to 4×4 at most."""
+    modules = dict(model.named_modules())
+    if layer not in modules:
+        raise unknown("layer", layer, modules)
+    outputs: list[Tensor] = []
+
+    def keep(_module: nn.Module, _inputs: object, output: Any) -> None:
+        # A copy, since the next layer may work in place.
+        outputs.append((output if isinstance(output, Tensor) else output[0]).to(torch.float32, copy=True))
+
+    def read(inputs: Inputs) -> Tensor:
+        outputs.clear()
+        forward(model, inputs)
+        if not outputs:
+            raise InputError(f"The model never calls its layer {layer!r}. Name another.")
+        return _flattened(outputs[-1], None if isinstance(inputs, Tensor) else inputs.get(MASK_KEY))
+
+    with modules[layer].register_forward_hook(keep):
+        return _collect(model, examples, read)
+
+
+def norm_layers(model: nn.Module) -> list[_NormBase]:
+    """The layers that keep running statistics of the rows that they see."""
+    return [layer for layer in model.modules() if isinstance(layer, _NormBase) and layer.track_running_stats]
+
+
+@contextmanager
+def mode(model: nn.Module, *, training: bool, freeze_statistics: bool = False) -> Iterator[None]:
+    """Set the model's mode for a while, and then give each module its own back."""
+    before = [(module, module.training) for module in model.modules()]
+    try:
+        model.train(training)
+        for layer in norm_layers(model) if freeze_statistics else ():
+            layer.eval()
+        yield
+    finally:
+        for module, was_training in before:
+            module.training = was_training
+
+
+def recompute_statistics(model: nn.Module, examples: Examples, *, seed: int = 0) -> None:
+    """Replace every running statistic by its average over shuffled batches of `examples`."""
+    layers = norm_layers(model)
+    if not layers:
+        return
+    if len(examples) < 2:
+        raise InputError("BatchNorm statistics need at least two rows. Keep more rows.")
+    momenta = [layer.momentum for layer in layers]
+    with mode(model, training=False), seeded(seed), torch.no_grad():
+        # Batches of nearly equal size count equally, and none is a single row.
+        count = max(1, len(examples) // _batch_size(examples))
+        try:
+            for layer in layers:
+                layer.reset_running_stats()
+                layer.train()
+            for seen, rows in enumerate(torch.randperm(len(examples)).tensor_split(count), start=1):
+                for layer in layers:
+                    layer.momentum = 1 / seen
+                forward(model, examples.inputs(rows))
+        finally:
+            for layer, momentum in zip(layers, momenta, strict=True):
+                layer.momentum = momentum
+
+
+def _collect(model: nn.Module, examples: Examples, read: Callable[[Inputs], Tensor]) -> Tensor:
+    with mode(model, training=False), seeded(0), torch.no_grad():
+        chunks = torch.arange(len(examples)).split(_batch_size(examples))
+        examples = examples.to(device_of(model))
+        try:
+            return torch.cat([read(examples.inputs(rows)) for rows in track(chunks, "Scoring")]).cpu()
+        except (RuntimeError, TypeError, IndexError) as cause:
+            raise InputError(f"The model cannot take these rows: {cause}. Check their shape.") from cause
+
+
+def _batch_size(examples: Examples) -> int:
+    row = examples.inputs(torch.tensor([0]))
+    if isinstance(row, dict) and MASK_KEY in row:
+        return TOKEN_BATCH
+    return min(MAX_BATCH, max(MIN_BATCH, BATCH_VALUES // sum(tensor.numel() for tensor in tensors(row))))
+
+
+def _find_logits(output: Any) -> Tensor:
+    if isinstance(output, Mapping):
+        found = output.get("logits")
+    else:
+        found = getattr(output, "logits", output[0] if isinstance(output, tuple | list) else None)
+    if not isinstance(found, Tensor):
+        raise InputError(f"The model returned a {type(output).__name__}. Return logits, or have `.logits`.")
+    return found
+
+
+def _flattened(output: Tensor, mask: Tensor | None) -> Tensor:
+    if output.ndim == 4:
+        height, width = (min(side, FEATURE_MAP_SIDE) for side in output.shape[2:])
+        output = nn.functional.adaptive_avg_pool2d(output, (height, width))
+    elif output.ndim == 3 and mask is not None and mask.shape == output.shape[:2]:
+        weights = mask.to(output)[..., None]
+        output = (output * weights).sum(1) / weights.sum(1).clamp(min=1)
+    elif output.ndim == 3:
+        output = output.mean(1)
+    return output.reshape(len(output), -1)
