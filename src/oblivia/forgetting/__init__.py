@@ -1,0 +1,1 @@
+"""Methods that change a trained network so that it behaves as if it had never seen some rows."""
