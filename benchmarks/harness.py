@@ -1,7 +1,7 @@
 """What a benchmark needs: real data, and a page on which to put its figures.
 
-A benchmark is a module of this package with a docstring that gives its method, `run(page)`, and `TIMED = True`
-if it measures time and so needs an idle machine.
+A benchmark is a module of this package with a docstring that gives its method, `run(page)`, and
+`TIMED = True` if it measures time and so needs an idle machine.
 """
 
 import os

@@ -19,10 +19,9 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
         return
     if total is None and isinstance(items, Sized):
         total = len(items)
-    remaining, started, done = iter(items), time.monotonic(), 0
-    for item in remaining:
+    remaining, started = iter(items), time.monotonic()
+    for done, item in enumerate(remaining, 1):
         yield item
-        done += 1
         if time.monotonic() - started > QUIET_SECONDS:
             yield from _with_bar(remaining, description, total, done)
 

@@ -1,0 +1,90 @@
+"""What the ledger says. An entry is signed and can be shown to anyone; its annex stays with the owner.
+
+Each entry signs the Merkle root of all entries before it, so it is also a signed head of the ledger.
+"""
+
+import hmac
+from typing import Any, Literal
+
+from oblivia.core.evidence import Guarantee, Verdict
+from oblivia.core.hashing import digest, sha256
+from oblivia.core.records import Record, to_json
+from oblivia.ledger.merkle import Count, Hash, Tree
+
+KIND = "entry"
+
+Standing = Literal["erased", "not-found"]
+
+
+def salt_of(secret: bytes, person: str) -> bytes:
+    return hmac.digest(secret, b"salt" + person.encode(), "sha256")
+
+
+def pseudonym_of(salt: bytes, person: str) -> bytes:
+    """Stands for a person wherever the id may not. Without the salt, a guessed id cannot be tested."""
+    return digest("person", salt, person)
+
+
+def batch_leaf(standing: Standing, pseudonym: bytes) -> bytes:
+    return digest("batch", standing, pseudonym)
+
+
+class Annex(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """The pseudonyms and opaque row keys behind an entry."""
+
+    erased: tuple[Hash, ...] = ()
+    not_found: tuple[Hash, ...] = ()
+    requested: tuple[Hash, ...] = ()
+    row_keys: tuple[Hash, ...] = ()
+
+    @property
+    def sha256(self) -> str:
+        return sha256(to_json(self))
+
+    @property
+    def batch(self) -> list[tuple[Standing, bytes]]:
+        """The people whom the entry bars, in the order of the batch's Merkle tree."""
+        groups: dict[Standing, tuple[str, ...]] = {"erased": self.erased, "not-found": self.not_found}
+        return [(standing, bytes.fromhex(name)) for standing, names in groups.items() for name in names]
+
+    def batch_tree(self) -> Tree:
+        return Tree(batch_leaf(*member) for member in self.batch)
+
+
+class Audit(Record, frozen=True, kw_only=True):
+    verdict: Verdict
+    rate: float | None
+    interval: tuple[float, float] | None
+    reason: str
+
+
+class Erasure(Record, frozen=True, kw_only=True):
+    """What was erased, how, and what the evidence does not cover."""
+
+    selection: Literal["people", "class", "where", "restore"] = "people"
+    column: str | None = None
+    rows: Count
+    people: Count
+    not_found: Count = 0
+    method: str
+    guarantee: Guarantee
+    audit: Audit | None = None
+    accepted: bool = False
+    """Whether the operator overrode a failed check."""
+    limits: tuple[str, ...] = ()
+
+
+class Entry(Record, frozen=True, kw_only=True, omit_defaults=True):
+    ledger_id: Hash
+    index: Count
+    previous_root: Hash
+    time: str
+    action: str
+    annex_sha256: Hash
+    batch_root: Hash
+    batch_size: Count
+    model_sha256: Hash | None = None
+    retrained: Guarantee | None = None
+    """Set when the model was built anew from the remaining rows, which upgrades earlier approximate erasures."""
+    erasure: Erasure | None = None
+    details: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies an empty default)

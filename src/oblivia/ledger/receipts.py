@@ -1,0 +1,101 @@
+"""Receipts, and their check from bytes and public keys alone.
+
+A batch receipt is one signed entry. A personal receipt adds the person's id and, for each workspace, their
+salt and their path to the entry's batch root. The path holds only hashes of other people's pseudonyms.
+"""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from oblivia.core.errors import CheckFailedError
+from oblivia.core.evidence import Guarantee
+from oblivia.core.records import Record, from_json
+from oblivia.ledger.entries import KIND, Entry, Standing, batch_leaf, pseudonym_of
+from oblivia.ledger.envelope import Envelope
+from oblivia.ledger.keys import PublicKey, fingerprint
+from oblivia.ledger.merkle import Hash, Inclusion
+
+MAX_RECEIPT_BYTES = 64 * 2**20
+
+
+class Membership(Record, frozen=True, kw_only=True):
+    standing: Standing
+    salt: Hash
+    inclusion: Inclusion
+
+
+class Claim(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """What one workspace signed."""
+
+    envelope: Envelope
+    membership: Membership | None = None
+    upgrade: Envelope | None = None
+    """A later entry that retrained the model, after an approximate erasure."""
+
+
+class Receipt(Record, frozen=True, kw_only=True, omit_defaults=True):
+    format: Literal[1]
+    person: str | None = None
+    claims: Annotated[tuple[Claim, ...], Meta(min_length=1, max_length=1000)]
+
+
+class CheckedClaim(Record, frozen=True, kw_only=True):
+    entry: Entry
+    key_fingerprint: str
+    standing: Standing | None
+    upgrade: Entry | None
+
+    @property
+    def guarantee(self) -> Guarantee | None:
+        """The guarantee as it stands after any upgrade."""
+        if self.upgrade:
+            return self.upgrade.retrained
+        return self.entry.erasure.guarantee if self.entry.erasure else None
+
+
+class CheckedReceipt(Record, frozen=True, kw_only=True):
+    person: str | None
+    claims: tuple[CheckedClaim, ...]
+
+
+def parse_receipt(content: bytes, what: str = "the receipt") -> Receipt:
+    return from_json(content, Receipt, what)
+
+
+def verify(receipt: Receipt, keys: Sequence[PublicKey]) -> CheckedReceipt:
+    """What the receipt proves. Raises `CheckFailedError` unless every part of it holds."""
+    by_fingerprint = {fingerprint(key): key for key in keys}
+    checked = []
+    for number, claim in enumerate(receipt.claims, 1):
+        key = by_fingerprint.get(claim.envelope.signer)
+        if key is None:
+            part = f"Part {number} of the receipt" if len(receipt.claims) > 1 else "The receipt"
+            raise CheckFailedError(
+                f"{part} was signed by no key that you gave. Give each issuer's public key."
+            )
+        checked.append(_verify_claim(claim, receipt.person, key))
+    return CheckedReceipt(person=receipt.person, claims=tuple(checked))
+
+
+def _verify_claim(claim: Claim, person: str | None, key: PublicKey) -> CheckedClaim:
+    entry = claim.envelope.open(KIND, Entry, key)
+    member = claim.membership
+    if member and person is not None:
+        leaf = batch_leaf(member.standing, pseudonym_of(bytes.fromhex(member.salt), person))
+        if not member.inclusion.holds(leaf, size=entry.batch_size, root=entry.batch_root):
+            raise CheckFailedError(f"The signed entry does not cover the person {person[:80]!r}.")
+    elif member or person is not None:
+        raise CheckFailedError("The receipt has a person's id without their proof, or a proof without an id.")
+    upgrade = claim.upgrade.open(KIND, Entry, key) if claim.upgrade else None
+    if upgrade and not (
+        upgrade.retrained and upgrade.ledger_id == entry.ledger_id and upgrade.index > entry.index
+    ):
+        raise CheckFailedError("The entry given as an upgrade is not a later retraining of the same model.")
+    return CheckedClaim(
+        entry=entry,
+        key_fingerprint=fingerprint(key),
+        standing=member.standing if member else None,
+        upgrade=upgrade,
+    )

@@ -1,0 +1,156 @@
+"""A workspace's ledger on disk, and the people whom it bars.
+
+Entry n is the file ledger/n.json, which is also its batch receipt, with its annex beside it. The manifest holds
+only the tree's frontier, so appending costs the same however long the ledger is.
+"""
+
+import itertools
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from oblivia.core.errors import CheckFailedError, InputError
+from oblivia.core.evidence import Guarantee
+from oblivia.core.records import from_json, to_json
+from oblivia.ledger.entries import KIND, Annex, Entry, Erasure
+from oblivia.ledger.envelope import Envelope
+from oblivia.ledger.log import Head, Item, check_chain
+from oblivia.ledger.receipts import Claim, Membership, Receipt, parse_receipt
+from oblivia.workspace.snapshot import LEDGER, Snapshot, damaged, read_stored
+from oblivia.workspace.transaction import Transaction
+
+BARRED = "barred.bin"
+_BARRED_ROW = struct.Struct(">32sQ")
+_NO_ANNEX = Annex()
+
+
+def receipt_path(root: Path, index: int) -> Path:
+    return root / LEDGER / f"{index:06}.json"
+
+
+def _annex_path(root: Path, index: int) -> Path:
+    return root / LEDGER / f"{index:06}.annex"
+
+
+def uncommitted_entries(root: Path, size: int) -> list[Path]:
+    """The files of an interrupted change, last first, so that an interrupted sweep leaves no gap."""
+    pairs = ((receipt_path(root, index), _annex_path(root, index)) for index in itertools.count(size))
+    present = itertools.takewhile(bool, ([path for path in pair if path.exists()] for pair in pairs))
+    return [path for paths in present for path in paths][::-1]
+
+
+def append(
+    transaction: Transaction,
+    action: str,
+    *,
+    annex: Annex = _NO_ANNEX,
+    erasure: Erasure | None = None,
+    model_sha256: str | None = None,
+    retrained: Guarantee | None = None,
+    details: dict[str, Any] | None = None,
+    date_only: bool = False,
+) -> Entry:
+    """Sign an entry, and bar the people in its batch. `details` is public: no id or value may be in it."""
+    now, frontier, batch = datetime.now(UTC), transaction.manifest.ledger, annex.batch_tree()
+    entry = Entry(
+        ledger_id=transaction.manifest.ledger_id,
+        index=frontier.size,
+        previous_root=frontier.root,
+        time=now.date().isoformat() if date_only else now.isoformat(timespec="seconds"),
+        action=action,
+        annex_sha256=annex.sha256,
+        batch_root=batch.root,
+        batch_size=batch.size,
+        model_sha256=model_sha256,
+        retrained=retrained,
+        erasure=erasure,
+        details=details or {},
+    )
+    adopt(transaction, Item(envelope=Envelope.seal(KIND, entry, transaction.signer()), annex=annex))
+    return entry
+
+
+def adopt(transaction: Transaction, item: Item) -> None:
+    """Append an entry that is signed already."""
+    root, frontier = transaction.root, transaction.manifest.ledger
+    receipt = Receipt(format=1, claims=(Claim(envelope=item.envelope),))
+    transaction.write(receipt_path(root, frontier.size), to_json(receipt, indent=2))
+    if item.annex != _NO_ANNEX:
+        transaction.write(_annex_path(root, frontier.size), to_json(item.annex))
+    if batch := item.annex.batch:
+        rows = b"".join(_BARRED_ROW.pack(pseudonym, frontier.size) for _, pseudonym in batch)
+        transaction.put(BARRED, _barred_rows(transaction) + rows)
+    transaction.manifest = replace(transaction.manifest, ledger=frontier.append(item.envelope.content))
+
+
+def barred(snapshot: Snapshot) -> dict[bytes, int]:
+    """For the pseudonym of everyone who was erased or not found, the entry that says so."""
+    return dict(_BARRED_ROW.iter_unpack(_barred_rows(snapshot)))
+
+
+def _barred_rows(snapshot: Snapshot) -> bytes:
+    return snapshot.read(BARRED) if BARRED in snapshot else b""
+
+
+def head(snapshot: Snapshot) -> Head:
+    frontier = snapshot.manifest.ledger
+    return Head(ledger_id=snapshot.manifest.ledger_id, size=frontier.size, root=frontier.root)
+
+
+def read_entry(snapshot: Snapshot, index: int) -> tuple[Entry, Item]:
+    path = receipt_path(snapshot.root, index)
+    with _blaming(path):
+        envelope = parse_receipt(read_stored(path)).claims[0].envelope
+        entry = envelope.open(KIND, Entry, snapshot.public_key)
+    if (entry.ledger_id, entry.index) != (snapshot.manifest.ledger_id, index):
+        raise damaged(path, "holds another entry")
+    annex = _NO_ANNEX
+    if entry.annex_sha256 != annex.sha256:
+        path = _annex_path(snapshot.root, index)
+        with _blaming(path):
+            annex = from_json(read_stored(path), Annex, "it")
+        if entry.annex_sha256 != annex.sha256:
+            raise damaged(path, "does not match its hash")
+    return entry, Item(envelope=envelope, annex=annex)
+
+
+def read_all(snapshot: Snapshot) -> list[tuple[Entry, Item]]:
+    """The whole ledger, with every signature and link checked."""
+    pairs = [read_entry(snapshot, index) for index in range(snapshot.manifest.ledger.size)]
+    with _blaming(snapshot.root / LEDGER):
+        check_chain([entry for entry, _ in pairs], (item.envelope for _, item in pairs), head(snapshot))
+    return pairs
+
+
+def claim_for(snapshot: Snapshot, person: str) -> Claim | None:
+    """This workspace's part of a personal receipt, or None if no request for the person was carried out."""
+    pseudonym = snapshot.pseudonym(person)
+    index = barred(snapshot).get(pseudonym)
+    if index is None:
+        return None
+    entry, item = read_entry(snapshot, index)
+    position, standing = next(
+        (position, standing)
+        for position, (standing, name) in enumerate(item.annex.batch)
+        if name == pseudonym
+    )
+    inclusion = item.annex.batch_tree().inclusion(position)
+    upgrade = None
+    if entry.erasure and entry.erasure.guarantee == Guarantee.APPROXIMATE:
+        later = (read_entry(snapshot, after) for after in range(index + 1, snapshot.manifest.ledger.size))
+        upgrade = next((found.envelope for other, found in later if other.retrained), None)
+    membership = Membership(standing=standing, salt=snapshot.salt(person).hex(), inclusion=inclusion)
+    return Claim(envelope=item.envelope, membership=membership, upgrade=upgrade)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (CheckFailedError, InputError) as cause:
+        raise damaged(path, f"fails its check ({str(cause).rstrip('.')})") from None
