@@ -1,0 +1,38 @@
+"""The flags of every command that reads a table."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from oblivia.data.options import ReadOptions
+
+
+@Parameter(name="*", group="Reading files")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    no_header: Annotated[bool, Parameter(show_default=False)] = False
+    """The first row is data. The columns are named 1, 2, ..."""
+    encoding: str | None = None
+    """The text encoding, such as cp1252, if it is not UTF-8."""
+    separator: str | None = None
+    """The character between cells, or the word tab."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where a number such as 1.234 is ambiguous."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Day first or month first, where a date such as 01/02/2024 is ambiguous."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+
+    def options(self) -> ReadOptions:
+        return ReadOptions(
+            header=not self.no_header,
+            encoding=self.encoding,
+            separator=self.separator,
+            decimal=self.decimal,
+            date_order=self.date_order,
+            sheet=self.sheet,
+        )
+
+
+PLAIN = Reading()

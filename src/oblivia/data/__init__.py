@@ -1,0 +1,1 @@
+"""Readers, writers and preprocessing. Import from the modules."""

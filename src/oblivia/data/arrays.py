@@ -1,0 +1,92 @@
+"""Moves between NumPy, Python and Arrow that never import pandas.
+
+`pa.array`, `pa.scalar`, `to_numpy` and any compute call that is given a Python value import pandas where it
+is installed, which takes longer than a whole `forget`. These helpers work on the buffers instead.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def to_arrow(values: Array) -> pa.Array:
+    """A flat array of numbers or Booleans."""
+    content = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    return pa.Array.from_buffers(
+        pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(content)]
+    )
+
+
+def to_numpy(values: pa.Array | pa.ChunkedArray) -> Array:
+    """A read-only view of numbers or Booleans without nulls."""
+    values = whole(values)
+    if pa.types.is_boolean(values.type):
+        return to_numpy(values.cast(pa.uint8())).view(bool)
+    return np.from_dlpack(values)
+
+
+def whole(values: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column as one array."""
+    if not isinstance(values, pa.ChunkedArray):
+        return values
+    if values.num_chunks == 1:
+        return values.chunk(0)
+    return pa.concat_arrays(values.chunks) if values.num_chunks else pa.nulls(0, values.type)
+
+
+def binaries(values: Sequence[bytes]) -> pa.Array:
+    offsets = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, values), np.int64, len(values)), out=offsets[1:])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
+    return pa.Array.from_buffers(pa.large_binary(), len(values), buffers).cast(pa.binary())
+
+
+def strings(values: Sequence[str]) -> pa.Array:
+    return binaries([value.encode(errors="backslashreplace") for value in values]).view(pa.string())
+
+
+def repeated(value: str, count: int) -> pa.Array:
+    return pa.repeat(strings([value])[0], count)
+
+
+def table(columns: Mapping[str, pa.Array | pa.ChunkedArray]) -> pa.Table:
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
+
+
+def take(rows: pa.Table | pa.Array, indices: Array) -> Any:
+    return rows.take(to_arrow(indices))
+
+
+def keep(rows: pa.Table | pa.Array, mask: Array) -> Any:
+    return rows.filter(to_arrow(mask))
+
+
+def replace(cells: pa.Array, mask: Array, new: pa.Array) -> pa.Array:
+    """`cells`, with the values of `new` in turn at the places that `mask` marks."""
+    return pc.replace_with_mask(cells, to_arrow(mask), new)
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> Array:
+    """Which cells match, from end to end, a pattern in RE2's syntax."""
+    return to_numpy(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    """The different values, and each cell's position among them."""
+    encoded = whole(cells).dictionary_encode()
+    return encoded.dictionary, to_numpy(encoded.indices)
+
+
+def distinct_cells(columns: Sequence[pa.Array | pa.ChunkedArray], rows: int) -> tuple[pa.Array, Array]:
+    """`distinct` over columns of text, with positions of shape (columns, rows).
+
+    Tables repeat their values, so work on these is far less than work on the cells.
+    """
+    values, codes = distinct(pa.concat_arrays([strings([]), *map(whole, columns)]))
+    return values, codes.reshape(len(columns), rows)

@@ -1,0 +1,156 @@
+"""Where the table lies among the rows of a file: under a title, with or without a header."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from oblivia.core.errors import InputError, warn
+from oblivia.data.arrays import Array, strings
+from oblivia.data.limits import check_columns
+from oblivia.data.values import NUMBER, column_key
+
+SAMPLE_ROWS = 100
+PADDING = " \t\n\r\0\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+Line = tuple[int, list[str]]
+"""A row's number in its file, and its cells."""
+
+
+class Block(NamedTuple):
+    """Some rows with their cells as the source has them, and their numbers in the source."""
+
+    rows: pa.Table
+    lines: Array
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A source that is open but not yet tidied. `header` is None if it has none."""
+
+    name: str
+    header: Sequence[str] | None
+    width: int
+    blocks: Iterator[Block]
+    separator: str | None = None
+    typed: bool = False
+    """Whether a program wrote it as a table, so that every row is data."""
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {'line' if self.separator else 'row'} {line}"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the caller knows of the header. None means: there is one only if it has an expected name."""
+
+    header: bool | None
+    expect: Sequence[str]
+
+    def count_in(self, cells: Iterable[str]) -> int:
+        keys = {column_key(cell.strip(PADDING)) for cell in cells}
+        return sum(column_key(name) in keys for name in self.expect)
+
+
+@dataclass(frozen=True)
+class Layout:
+    header: list[str] | None
+    first_line: int
+    """Rows with a lower number are no data."""
+    width: int
+    lengths: frozenset[int]
+    """How many cells a row may have, counting empty ones after a trailing separator."""
+
+    def block(self, lines: Iterable[Line], where: str) -> Block:
+        """The rows among `lines`. `where` is followed by a number in errors."""
+        rows, numbers = [], []
+        for number, cells in lines:
+            if number < self.first_line or (self.width == 1 and cells[0].startswith("# ")):
+                continue
+            if len(cells) in self.lengths and (len(cells) == self.width or not _extent(cells[self.width :])):
+                rows.append(cells)
+                numbers.append(number)
+            elif _extent(cells) and not _is_comment(cells):
+                raise InputError(
+                    f"{where} {number} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the table has "
+                    f"{self.width} columns. Mend or remove it; a cell that holds the separator needs quotes."
+                )
+        columns = [strings([cells[index] for cells in rows]) for index in range(self.width)]
+        return Block(pa.Table.from_arrays(columns, names=numbered(self.width)), np.array(numbers, np.int64))
+
+
+def numbered(width: int) -> list[str]:
+    return [str(number) for number in range(1, width + 1)]
+
+
+def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
+    """The layout that the first rows of a file show."""
+    sample = [line for line in sample if _extent(line[1])]
+    rows = [line for line in sample if not _is_comment(line[1])] or sample
+    if not rows:
+        raise InputError(f"{name} is empty. Check the path, or the export that made it.")
+    lengths = Counter(len(cells) for _, cells in reversed(rows))
+    usual = max(lengths, key=lengths.__getitem__)
+    check_columns(usual, name)
+    widest = max(_extent(cells) for _, cells in rows if len(cells) == usual)
+    found = [wanted.count_in(cells) if wanted.header is not False else 0 for _, cells in rows]
+    if max(found):
+        top = max(range(len(rows)), key=lambda at: (found[at], _extent(rows[at][1]) >= widest))
+    else:
+        titles = [_is_title(cells, usual, widest, headed=bool(wanted.header)) for _, cells in rows]
+        top = titles.index(False) if False in titles else 0
+    number, cells = rows[top]
+    headed = bool(wanted.header or max(found))
+    for skipped, above in rows[:top]:
+        # Such a line may have been meant as data.
+        if (not headed or widest == 1 or _filled(above) >= widest) and not above[0].startswith("|"):
+            warn(f"{name}: line {skipped}, {above[0][:60]!r}, stands above the table and is left out.")
+    if not headed:
+        return Layout(None, number, widest, frozenset({usual, widest}))
+    header = cells[: _extent(cells)]
+    if not any(wanted.count_in([cell]) and not _is_number(cell) for cell in header):
+        _check_is_header(header, [below for _, below in rows[top + 1 :]], f"{name}, line {number},")
+    allowed = {len(header), len(cells), max(usual, len(header))}
+    return Layout(header, number + 1, len(header), frozenset(allowed))
+
+
+def _check_is_header(header: list[str], below: list[list[str]], where: str) -> None:
+    numeric = [float(cell) for cell in header if _is_number(cell)]
+    counts_up = len(numeric) > 2 and (np.diff(numeric) == 1).all()
+    others = [cells for cells in below if cells[: len(header)] != header]
+    recurs = any(
+        cell.strip() and sum(cells[index : index + 1] == [cell] for cells in others) > 1
+        for index, cell in enumerate(header)
+    )
+    if recurs or (numeric and not counts_up):
+        raise InputError(
+            f"{where} looks like data, not like the names of columns. If the file has no header, add "
+            "--no-header: the columns are then named 1, 2, ... Otherwise give its label's name with --label."
+        )
+
+
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(NUMBER, cell.strip(PADDING)) is not None
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("# ") or (cells[0].startswith("#") and len(cells) == 1 and " " in cells[0])
+
+
+def _is_title(cells: list[str], usual: int, widest: int, *, headed: bool) -> bool:
+    if headed:
+        return _extent(cells) < widest and _filled(cells) <= 2
+    return len(cells) < usual and _filled(cells) == 1
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip(PADDING)) for cell in cells)
+
+
+def _extent(cells: list[str]) -> int:
+    """How many cells there are up to the last that holds something."""
+    return next((at for at in range(len(cells), 0, -1) if cells[at - 1].strip(PADDING)), 0)

@@ -1,0 +1,46 @@
+"""The sizes past which input is refused. Each is far above real use."""
+
+from oblivia.core.errors import InputError
+
+MAX_FILE_BYTES = 2**40
+"""A file that is read as a stream."""
+MAX_LOADED_BYTES = 2**30
+"""What must be held whole, unpacked: a workbook, a picture file, labels, Parquet on standard input."""
+MAX_UNPACK_RATIO = 500
+"""Unpacked size over packed size, once the first exceeds `FREE_UNPACKED_BYTES`."""
+FREE_UNPACKED_BYTES = 64 * 2**20
+MAX_COLUMNS = 10_000
+MAX_CELL_CHARACTERS = 1_000_000
+"""A cell, and also a whole row of a text file."""
+MAX_SHEET_CELLS = 30_000_000
+MAX_ROW_VALUES = 2**22
+"""The numbers in one row of an array."""
+MAX_CLASSES = 1_000
+MAX_PICTURE_PIXELS = 80_000_000
+MAX_PICTURE_SIDE = 1_024
+"""The side to which training pictures are scaled."""
+
+BATCH_ROWS = 32_768
+BATCH_CELLS = 2**20
+BATCH_BYTES = 2**24
+
+
+def check_limit(amount: int, limit: int, what: str, unit: str, advice: str) -> None:
+    if amount > limit:
+        raise InputError(f"{what} has more than the limit of {limit:,} {unit}. {advice}")
+
+
+def check_columns(count: int, name: str) -> None:
+    check_limit(count, MAX_COLUMNS, name, "columns", "Save so many numbers as the array x of an .npz file.")
+
+
+def check_unpacked(unpacked: int, packed: int, name: str) -> None:
+    if unpacked > max(FREE_UNPACKED_BYTES, MAX_UNPACK_RATIO * packed):
+        raise InputError(
+            f"{name} unpacks to more than the limit of {MAX_UNPACK_RATIO} times its size. "
+            "If you trust it, save it without compression."
+        )
+
+
+def rows_per_batch(columns: int) -> int:
+    return max(1, min(BATCH_ROWS, BATCH_CELLS // max(1, columns)))

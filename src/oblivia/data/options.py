@@ -1,0 +1,42 @@
+"""How to read a file, where the file itself does not say."""
+
+from typing import Literal
+
+from oblivia.core.errors import InputError
+from oblivia.core.records import Record
+
+
+class ReadOptions(Record, frozen=True, kw_only=True):
+    """An option left at None is worked out from the file. If the file is ambiguous, the error names the flag.
+
+    Args:
+        header: Whether a row names the columns. Without one they are named 1, 2, ...
+        encoding: A codec of Python's, such as cp1252. The default is UTF-8.
+        separator: One character, or "tab".
+        decimal: The mark between a number's whole part and its fraction.
+        date_order: Whether 01/02/2024 has the day or the month first.
+        sheet: The sheet of a workbook.
+    """
+
+    header: bool = True
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise InputError(f"--separator is {self.separator!r}. Give one character, or the word tab.")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal is {self.decimal!r}. Give '.' or ','.")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"--date-order is {self.date_order!r}. Give dmy or mdy.")
+
+    @property
+    def delimiter(self) -> str | None:
+        """The separator as a character."""
+        return "\t" if self.separator in ("tab", "\\t") else self.separator
+
+
+DEFAULT_OPTIONS = ReadOptions()

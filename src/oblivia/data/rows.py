@@ -1,0 +1,271 @@
+"""Every kind of training data as one kind of batch, laid out as `schema` describes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from oblivia.core.errors import InputError, listing, warn
+from oblivia.data.arrays import Array, distinct, repeated, strings, table, take, to_arrow
+from oblivia.data.cells import content_keys, where_mask
+from oblivia.data.columnar import parquet_files
+from oblivia.data.ids import check_ids
+from oblivia.data.limits import BATCH_BYTES, MAX_PICTURE_SIDE
+from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.data.schema import Schema, x_array, x_column
+from oblivia.data.sources import Source, path_of
+from oblivia.data.tables import TableStream, open_table
+from oblivia.data.tensors import Part, array_parts
+from oblivia.data.values import column_key, find_column, match_column, plain_label
+
+__all__ = ["RowStream", "Schema", "content_keys", "open_rows", "open_rows_like", "where_mask", "x_array"]
+
+PICTURE_SIZE = 32
+"""Not taken from the pictures, or erasing one could change how all the others are read."""
+_LABEL_NAMES = ("label", "class", "target", "y")
+_SPLIT_FOLDERS = {"train": False, "test": True, "val": True, "valid": True, "validation": True}
+
+
+@dataclass(frozen=True)
+class RowStream:
+    """Batches of bounded size, which can be read once."""
+
+    schema: Schema
+    batches: Iterator[pa.Table]
+    labelled: bool = True
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return self.batches
+
+    def read_all(self) -> pa.Table:
+        return pa.concat_tables(list(self) or [self.empty()])
+
+    def empty(self) -> pa.Table:
+        x = None if self.schema.shape is None else np.zeros((0, *self.schema.shape), self.schema.dtype)
+        return _batch(self.schema, 0, {"label": strings([])} if self.labelled else {}, str, x)
+
+
+def open_rows(
+    source: Source,
+    *,
+    label: str | None = None,
+    person: str | None = None,
+    ignore: Sequence[str] = (),
+    options: ReadOptions = DEFAULT_OPTIONS,
+    path_column: str | None = None,
+    picture_size: int | None = None,
+) -> RowStream:
+    """Open training data: a table, arrays, IDX files, or a folder with a folder of pictures for each class.
+
+    Args:
+        label: By default the column named label, class, target or y, or else the last, with a warning.
+        path_column: A table's column of paths to pictures, which are then all that the model sees.
+        picture_size: The side of the square to which pictures are scaled.
+    """
+    side = PICTURE_SIZE if picture_size is None else picture_size
+    if not 1 <= side <= MAX_PICTURE_SIDE:
+        raise InputError(f"The picture size is {side}. It must be from 1 to {MAX_PICTURE_SIDE:,}.")
+    named = [name for name in (label, person, path_column, *ignore) if name is not None]
+    if parts := array_parts(source):
+        people = "person" if parts[0].person else None
+        columns = ("y", "person") if people else ("y",)
+        for name in named:
+            find_column(columns, name)
+        schema = Schema(columns=columns, label="y", person=people, shape=parts[0].shape, dtype=parts[0].dtype)
+        return RowStream(schema, _array_batches(parts, schema, labelled=True))
+    if folder := _picture_folder(source):
+        if set(named) - {"label", "path"} or person:
+            raise InputError(
+                f"{folder} has no columns to name. To name people, list the pictures in a table."
+            )
+        schema = _picture_schema(Schema(columns=("path", "label"), label="label"), "path", side)
+        return RowStream(schema, _folder_batches(folder, schema, labelled=True))
+    stream = open_table(source, options, expect=named)
+    schema = _table_schema(stream, label, person, ignore, path_column)
+    if path_column is not None:
+        schema = _picture_schema(schema, schema.find(path_column), side)
+    return RowStream(schema, _table_batches(stream, source, schema, {name: name for name in schema.columns}))
+
+
+def open_rows_like(
+    source: Source, schema: Schema, options: ReadOptions = DEFAULT_OPTIONS, *, labelled: bool
+) -> RowStream:
+    """Open more rows for a known schema. Columns are matched by name, in any order or case."""
+    if parts := array_parts(source):
+        if schema.shape is None:
+            raise InputError("The model was trained on a table, and these are arrays. Give a table.")
+        return RowStream(schema, _array_batches(parts, schema, labelled=labelled), labelled)
+    if schema.picture_size is not None and (folder := _picture_folder(source)):
+        if labelled and schema.person is not None:
+            raise InputError(f"{folder} names no people. List its pictures in a table, as for training.")
+        return RowStream(schema, _folder_batches(folder, schema, labelled=labelled), labelled)
+    if not schema.features and schema.path_column is None:
+        raise InputError(f"The model was trained on arrays of shape {schema.shape}. Give an .npz file.")
+    stream = open_table(source, options, expect=schema.columns)
+    found = _match_columns(stream, schema, labelled=labelled)
+    return RowStream(schema, _table_batches(stream, source, schema, found), labelled)
+
+
+def _table_schema(
+    stream: TableStream, label: str | None, person: str | None, ignore: Sequence[str], paths: str | None
+) -> Schema:
+    columns = stream.columns
+    person = None if person is None else find_column(columns, person)
+    ignored = {find_column(columns, name) for name in ignore} - {person}
+    if label is None:
+        label = _default_label([name for name in columns if name not in (person, paths, *ignored)] or columns)
+    label = find_column(columns, label)
+    if label == person or label in ignored:
+        raise InputError(f"The label {label!r} cannot also be the person or be ignored. Name another column.")
+    features = tuple(name for name in columns if name not in (label, person) and name not in ignored)
+    if not features:
+        raise InputError(
+            f"{stream.name} has no column to learn from, only {listing(columns)}. If its cells were not "
+            "split, name the character between them with --separator."
+        )
+    unused = tuple(name for name in columns if name in ignored)
+    return Schema(columns=columns, label=label, person=person, ignore=unused, features=features)
+
+
+def _default_label(columns: Sequence[str]) -> str:
+    named = [name for name in columns if column_key(name) in _LABEL_NAMES]
+    label = named[0] if len(named) == 1 and column_key(named[0]) != "y" else columns[-1]
+    if named != [columns[-1]] and len(columns) > 1:
+        warn(f"The column {label!r} is taken as the label. Name another with --label.")
+    return label
+
+
+def _picture_schema(schema: Schema, path_column: str, side: int) -> Schema:
+    return Schema(
+        columns=schema.columns,
+        label=schema.label,
+        person=schema.person,
+        ignore=schema.ignore,
+        shape=(side, side, 3),
+        dtype="uint8",
+        path_column=path_column,
+        picture_size=side,
+    )
+
+
+def _match_columns(stream: TableStream, schema: Schema, *, labelled: bool) -> dict[str, str]:
+    """The file's name for each column of the schema that it has."""
+    if stream.raw.header is None:
+        # Positions are all there is to go by, and only the label can be known to be absent.
+        unlabelled = [name for name in schema.columns if name != schema.label]
+        for names in [schema.columns] if labelled else [schema.columns, unlabelled]:
+            if len(names) == len(stream.columns):
+                found = dict(zip(names, stream.columns, strict=True))
+                return {name: own for name, own in found.items() if labelled or name != schema.label}
+        raise InputError(
+            f"{stream.name} has {len(stream.columns)} columns and no header. It needs the "
+            f"{len(schema.columns)} columns of the training data, in their order."
+        )
+    wanted = [name for name in schema.columns if labelled or name != schema.label]
+    found = {name: own for name in wanted if (own := match_column(stream.columns, name)) is not None}
+    needed = {*schema.features, schema.path_column, *((schema.label, schema.person) if labelled else ())}
+    if absent := [name for name in wanted if name in needed and name not in found]:
+        raise InputError(
+            f"{stream.name} lacks the column{'s' * (len(absent) > 1)} {listing(absent)} of the training data. "
+            f"It has {listing(stream.columns)}."
+        )
+    if labelled and (extra := [name for name in stream.columns if name not in found.values()]):
+        warn(f"{stream.name}: the training data had no {listing(extra)}. Left out.")
+    return found
+
+
+def _table_batches(
+    stream: TableStream, source: Source, schema: Schema, found: Mapping[str, str]
+) -> Iterator[pa.Table]:
+    features = {found[name] for name in schema.features}
+    stream.keep_verbatim(*(name for name in stream.columns if name not in features))
+    for rows in stream:
+        cells = {schema.stored(name): rows[own] for name, own in found.items()}
+        if schema.path_column is None:
+            yield _batch(schema, len(rows), cells, stream.place)
+            continue
+        folder = path.parent if (path := path_of(source)) else Path()
+        paths = [folder / text for text in rows[found[schema.path_column]].to_pylist()]
+        yield from _with_pictures(_batch(schema, len(rows), cells, stream.place), paths, schema)
+
+
+def _array_batches(parts: Sequence[Part], schema: Schema, *, labelled: bool) -> Iterator[pa.Table]:
+    for part in parts:
+        if part.shape != schema.shape:
+            raise InputError(f"The rows of {part.x.name} have the shape {part.shape}, not {schema.shape}.")
+        if labelled and (part.y is None or (schema.person is not None and part.person is None)):
+            absent = "labels (y)" if part.y is None else "ids (person)"
+            raise InputError(f"{part.x.name} comes without {absent}. Put them beside it.")
+        unwanted = {"label": not labelled, "person": schema.person is None}
+        for start, x, texts in part.batches(schema.dtype or part.dtype):
+            cells = {name: column for name, column in texts.items() if not unwanted[name]}
+            heldout = None if part.heldout is None else np.full(len(x), part.heldout)
+            yield _batch(schema, len(x), cells, _counting(part.x.name, start), x, heldout)
+
+
+def _counting(name: str, start: int) -> Callable[[int], str]:
+    return lambda row: f"{name}[{start + row}]"
+
+
+def _picture_folder(source: Source) -> Path | None:
+    path = path_of(source)
+    return path if path and path.is_dir() and not parquet_files(path) else None
+
+
+def _folder_batches(folder: Path, schema: Schema, *, labelled: bool) -> Iterator[pa.Table]:
+    from oblivia.data.pictures import list_pictures
+
+    paths = list_pictures(folder)
+    levels = [path.relative_to(folder).parts for path in paths]
+    cells = {schema.cell(schema.path_column or "path"): strings(["/".join(parts) for parts in levels])}
+    tops = {parts[0].lower() for parts in levels}
+    split = tops <= set(_SPLIT_FOLDERS) and any(len(parts) > 2 for parts in levels)
+    if labelled:
+        if loose := [str(path) for path, parts in zip(paths, levels, strict=True) if len(parts) < 2 + split]:
+            raise InputError(
+                f"No class is given for {listing(loose, most=2)}. Put each in its class's folder."
+            )
+        cells["label"] = strings([parts[split].strip() for parts in levels])
+    given = split and "train" in tops and len(tops) > 1
+    heldout = np.array([_SPLIT_FOLDERS[parts[0].lower()] for parts in levels]) if given else None
+    rows = _batch(schema, len(paths), cells, lambda row: str(paths[row]), heldout=heldout)
+    yield from _with_pictures(rows, paths, schema)
+
+
+def _with_pictures(rows: pa.Table, paths: Sequence[Path], schema: Schema) -> Iterator[pa.Table]:
+    from oblivia.data.pictures import square_pixels
+
+    side = schema.picture_size or PICTURE_SIZE
+    size = BATCH_BYTES // (3 * side**2)
+    for start in range(0, len(rows), size):
+        x = np.stack([square_pixels(path, side) for path in paths[start : start + size]])
+        yield rows.slice(start, size).append_column("x", x_column(x))
+
+
+def _batch(
+    schema: Schema,
+    count: int,
+    cells: Mapping[str, pa.Array],
+    place: Callable[[int], str],
+    x: Array | None = None,
+    heldout: Array | None = None,
+) -> pa.Table:
+    """A batch from the columns that a source has, under their stored names."""
+    columns = {"person": cells.get("person", pa.nulls(count, pa.string()))}
+    if "label" in cells:
+        labels, codes = distinct(cells["label"])
+        names = [plain_label(name) for name in labels.to_pylist()]
+        if "" in names:
+            row = int((codes == names.index("")).argmax())
+            raise InputError(
+                f"{place(row)} has no label under {schema.label!r}. Fill it in, or remove the row."
+            )
+        columns["label"] = take(strings(names), codes)
+    if "person" in cells:
+        check_ids(cells["person"], place)
+    columns["heldout"] = pa.nulls(count, pa.bool_()) if heldout is None else to_arrow(heldout)
+    for name in map(schema.cell, schema.others):
+        columns[name] = cells[name] if name in cells else repeated("", count)
+    return table(columns if x is None else columns | {"x": x_column(x)})

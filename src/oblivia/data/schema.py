@@ -1,0 +1,75 @@
+"""What the columns of a source are for, and how rows are laid out once they are read.
+
+A batch of rows is an Arrow table with these columns, and any others that its holder adds:
+
+    person       text; null where the source names no people
+    label        text; absent from rows that were read without labels
+    heldout      Boolean; null unless the source gives the split
+    cell:<name>  text, one for each other column of the source
+    x            for arrays and pictures: a flat list of fixed size
+"""
+
+import math
+
+import numpy as np
+import pyarrow as pa
+
+from oblivia.core.records import Record
+from oblivia.data.arrays import Array, to_arrow, to_numpy, whole
+from oblivia.data.values import column_key, find_column
+
+
+class Schema(Record, frozen=True, kw_only=True):
+    columns: tuple[str, ...]
+    """The source's names, in its order."""
+    label: str
+    person: str | None = None
+    ignore: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    """The columns that the model sees, beside x."""
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    path_column: str | None = None
+    picture_size: int | None = None
+
+    @staticmethod
+    def cell(name: str) -> str:
+        """The column of a batch that holds the source's column `name`."""
+        return f"cell:{name}"
+
+    def stored(self, name: str) -> str:
+        """`cell`, but also for the label and the person."""
+        return "label" if name == self.label else "person" if name == self.person else self.cell(name)
+
+    def find(self, name: str) -> str:
+        """The source's column that a user means by `name`."""
+        return find_column(self.columns, name)
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The columns that are kept as cells."""
+        return tuple(name for name in self.columns if name not in (self.label, self.person))
+
+    @property
+    def ordered_features(self) -> list[str]:
+        """The features in an order that does not depend on the file's order or case."""
+        return sorted(self.features, key=lambda name: (column_key(name), name))
+
+    @property
+    def x_size(self) -> int:
+        return 0 if self.shape is None else math.prod(self.shape)
+
+
+def x_column(x: Array) -> pa.Array:
+    """An array of shape (n, ...) as the column x."""
+    return pa.FixedSizeListArray.from_arrays(to_arrow(x.reshape(-1)), math.prod(x.shape[1:]))
+
+
+def flat_x(rows: pa.Table) -> Array:
+    column = whole(rows["x"])
+    return to_numpy(column.flatten()).reshape(len(rows), column.type.list_size)
+
+
+def x_array(rows: pa.Table, schema: Schema) -> Array:
+    """The column x as a read-only array of shape (n, *schema.shape)."""
+    return np.reshape(flat_x(rows), (len(rows), *(schema.shape or ())))

@@ -1,0 +1,137 @@
+"""From a path, standard input or an object to an open table. A file's first bytes decide, not its name."""
+
+import gzip
+import io
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import pyarrow as pa
+
+from oblivia.core.errors import InputError
+from oblivia.data.columnar import open_frame, open_parquet, open_parquet_folder
+from oblivia.data.layout import Block, RawTable, Wanted
+from oblivia.data.limits import MAX_FILE_BYTES, MAX_LOADED_BYTES, check_limit, check_unpacked
+from oblivia.data.options import ReadOptions
+
+Source: TypeAlias = Any
+"""A path, "-" for standard input, a DataFrame, an Arrow table or, where rows are read, a tuple of arrays."""
+
+GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": "an old .xls workbook or one with a password",
+    b"\xfd7zXZ": "packed with xz",
+    b"BZh91AY": "packed with bzip2",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    b"SQLite format 3": "a database",
+    b"ARROW1": "a Feather file",
+    b"\x93NUMPY": "one array, without labels",
+    b"\x80\x04\x95": "a pickle, which could run code",
+    b"\x80\x05\x95": "a pickle, which could run code",
+    b"\x89PNG": "a single picture",
+    b"\xff\xd8\xff": "a single picture",
+    b"%PDF": "a PDF document",
+    b'{"': "JSON",
+    b'[{"': "JSON",
+}
+
+
+def path_of(source: Source) -> Path | None:
+    """The path that a source names, if it does."""
+    return Path(source) if isinstance(source, str | os.PathLike) and str(source) != "-" else None
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn what the libraries raise for a damaged file into an error that names it."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"{name} needs more memory than there is. Split it, or save it as CSV.") from None
+    except (FileNotFoundError, PermissionError, NotADirectoryError) as cause:
+        raise InputError(f"Cannot read {name}: {cause.strerror}. Check the path.") from None
+    except (OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as cause:
+        raise InputError(
+            f"Cannot read {name}: {cause}. It may be damaged or cut short; save it again."
+        ) from None
+
+
+def open_raw(source: Source, options: ReadOptions, wanted: Wanted) -> RawTable:
+    path = path_of(source)
+    name = str(path) if path else "Standard input" if isinstance(source, str | os.PathLike) else "The table"
+    with reading(name), ExitStack() as files:
+        if path and path.is_dir():
+            raw = open_parquet_folder(path)
+        elif isinstance(source, str | os.PathLike):
+            file = files.enter_context(path.open("rb")) if path else sys.stdin.buffer
+            raw = _open_file(file, name, options, wanted, on_disk=bool(path and path.is_file()))
+        else:
+            raw = open_frame(source)
+        blocks = _guarded(raw.blocks, name, files.pop_all())
+        next(blocks)  # From here on, dropping the table unread closes its file.
+        return replace(raw, blocks=blocks)
+
+
+def _guarded(blocks: Iterator[Block], name: str, files: ExitStack) -> Iterator[Any]:
+    with files, reading(name):
+        yield None
+        yield from blocks
+
+
+def _open_file(
+    file: IO[bytes], name: str, options: ReadOptions, wanted: Wanted, *, on_disk: bool
+) -> RawTable:
+    if on_disk:
+        check_limit(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES, name, "bytes", "Add it in parts.")
+    stream, packed = unpacked(file, name)
+    start = stream.peek(16)
+    for mark, kind in _OTHER_FORMATS.items():
+        if start.startswith(mark):
+            raise InputError(f"{name} is {kind}. Give a CSV (plain or gzip), Parquet, xlsx or .npz file.")
+    if not start.startswith((ZIP, PARQUET)):
+        from oblivia.data.delimited import open_delimited
+
+        return open_delimited(stream, name, options, wanted)
+    if packed or not on_disk:
+        file = io.BytesIO()
+        while chunk := stream.read(2**20):
+            file.write(chunk)
+            check_limit(file.tell(), MAX_LOADED_BYTES, name, "bytes", "Name the file itself, unpacked.")
+    if start.startswith(PARQUET):
+        return open_parquet(file, name)
+    from oblivia.data.workbook import open_workbook
+
+    return open_workbook(file, name, options, wanted)
+
+
+def unpacked(file: IO[bytes], name: str) -> tuple[io.BufferedReader, bool]:
+    """A stream of the file's content, and whether that is being unpacked from gzip."""
+    outer = _Counted(file, name)
+    stream = io.BufferedReader(outer)
+    if not stream.peek(2).startswith(GZIP):
+        return stream, False
+    return io.BufferedReader(_Counted(gzip.GzipFile(fileobj=stream), name, outer)), True
+
+
+class _Counted(io.RawIOBase):
+    """A stream that stops when it outgrows the one that it is unpacked from. It leaves its file open."""
+
+    def __init__(self, file: IO[bytes] | gzip.GzipFile, name: str, packed: "_Counted | None" = None) -> None:
+        self._file, self._name, self._packed, self.count = file, name, packed, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._file.read(len(buffer))
+        buffer[: len(content)] = content
+        self.count += len(content)
+        if self._packed is not None:
+            check_unpacked(self.count, self._packed.count, self._name)
+        return len(content)

@@ -1,0 +1,150 @@
+"""The sums from which preprocessing is worked out.
+
+They are exact, so they do not depend on the order or the batches of the rows, and subtracting some rows'
+statistics gives those of the remaining rows, byte for byte. Like all sums they are personal data: two
+versions differ by the rows in between.
+"""
+
+import re
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+import numpy as np
+import pyarrow as pa
+
+from oblivia.core.errors import WorkspaceError
+from oblivia.core.records import Record
+from oblivia.data.arrays import Array, distinct
+from oblivia.data.cells import Cells, in_batches
+from oblivia.data.exact import power_sums
+from oblivia.data.schema import Schema, flat_x
+from oblivia.data.values import NUMBER, label_key, words
+
+LARGEST_CODE = 99
+"""Whole numbers from 0 to this may be codes rather than amounts."""
+
+
+class Moments(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """How many values there are, their sum and the sum of their squares, as fractions in lowest terms."""
+
+    count: int = 0
+    total: str = "0"
+    squares: str = "0"
+
+    @classmethod
+    def of(cls, values: Array) -> "Moments":
+        total, squares = power_sums(values)
+        return cls(count=values.size, total=str(total), squares=str(squares))
+
+    def plus(self, other: "Moments", sign: int) -> "Moments":
+        if not other.count:
+            return self
+        return Moments(
+            count=self.count + sign * other.count,
+            total=str(Fraction(self.total) + sign * Fraction(other.total)),
+            squares=str(Fraction(self.squares) + sign * Fraction(other.squares)),
+        )
+
+
+class ColumnStatistics(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """Cells that are neither numbers, dates nor texts are missing."""
+
+    numbers: Moments = Moments()
+    dates: Moments = Moments()
+    codes: int = 0
+    """The numbers that could be codes."""
+    texts: int = 0
+    words: int = 0
+    """The words in those texts."""
+
+    def plus(self, other: "ColumnStatistics", sign: int) -> "ColumnStatistics":
+        return ColumnStatistics(
+            numbers=self.numbers.plus(other.numbers, sign),
+            dates=self.dates.plus(other.dates, sign),
+            codes=self.codes + sign * other.codes,
+            texts=self.texts + sign * other.texts,
+            words=self.words + sign * other.words,
+        )
+
+
+NO_CELLS = ColumnStatistics()
+
+
+class Statistics(Record, frozen=True, kw_only=True):
+    """`Statistics()` is that of no rows."""
+
+    rows: int = 0
+    labels: dict[str, int] = {}  # noqa: RUF012 - msgspec copies an empty default.
+    """How often each spelling of a label occurs."""
+    columns: dict[str, ColumnStatistics] = {}  # noqa: RUF012
+    x: Moments = Moments()
+
+    @classmethod
+    def of(cls, rows: pa.Table, schema: Schema) -> "Statistics":
+        parts = in_batches(rows, len(schema.features) + schema.x_size)
+        return sum((_of_batch(part, schema) for _, part in parts), cls())
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return self._plus(other, 1)
+
+    def __sub__(self, other: "Statistics") -> "Statistics":
+        return self._plus(other, -1)
+
+    @property
+    def spellings(self) -> dict[str, list[str]]:
+        """The spellings of each class, under the commonest. Classes that are numbers come in their order."""
+        groups = defaultdict(list)
+        for label in sorted(self.labels, key=lambda label: (-self.labels[label], label)):
+            groups[label_key(label)].append(label)
+        order = sorted(groups, key=lambda key: (float(key) if re.fullmatch(NUMBER, key) else np.inf, key))
+        return {groups[key][0]: groups[key] for key in order}
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The number of rows of each class."""
+        return {name: sum(self.labels[label] for label in group) for name, group in self.spellings.items()}
+
+    def _plus(self, other: "Statistics", sign: int) -> "Statistics":
+        labels = Counter(self.labels)
+        labels.update({label: sign * count for label, count in other.labels.items()})
+        if min(labels.values(), default=0) < 0:
+            raise WorkspaceError(
+                "The statistics do not hold the rows to be taken from them. Run oblivia scan."
+            )
+        columns = {
+            name: self.columns.get(name, NO_CELLS).plus(other.columns.get(name, NO_CELLS), sign)
+            for name in sorted({*self.columns, *other.columns})
+        }
+        return Statistics(
+            rows=self.rows + sign * other.rows,
+            labels={label: count for label, count in sorted(labels.items()) if count},
+            columns={name: column for name, column in columns.items() if column != NO_CELLS},
+            x=self.x.plus(other.x, sign),
+        )
+
+
+def is_code(numbers: Array) -> Array:
+    return np.asarray((numbers >= 0) & (numbers <= LARGEST_CODE) & (numbers == np.rint(numbers)))
+
+
+def _of_batch(rows: pa.Table, schema: Schema) -> Statistics:
+    cells = Cells.of(rows, schema.features)
+    codes, lengths = is_code(cells.number), np.zeros(len(cells.values), np.int64)
+    lengths[cells.is_text] = [len(words(text)) for text in cells.texts(np.flatnonzero(cells.is_text))]
+    columns = {
+        name: ColumnStatistics(
+            numbers=Moments.of(cells.number[column[cells.is_number[column]]]),
+            dates=Moments.of(cells.day[column[cells.is_date[column]]]),
+            codes=int(codes[column].sum()),
+            texts=int(cells.is_text[column].sum()),
+            words=int(lengths[column].sum()),
+        )
+        for name, column in zip(schema.features, cells.codes.astype(np.intp), strict=True)
+    }
+    labels, positions = distinct(rows["label"])
+    return Statistics(
+        rows=len(rows),
+        labels=dict(zip(labels.to_pylist(), np.bincount(positions).tolist(), strict=True)),
+        columns=columns,
+        x=Moments() if schema.shape is None else Moments.of(flat_x(rows)),
+    )

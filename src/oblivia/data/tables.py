@@ -1,0 +1,160 @@
+"""Any table as batches of tidy text.
+
+Cells stay text, so that 007 stays 007 and a column's type can be worked out again after rows are erased.
+They are trimmed, numbers and dates get their plain spelling, and rows that hold no data are dropped.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from oblivia.core.errors import InputError, listing
+from oblivia.data.arrays import Array, distinct_cells, matches, strings, table, take, to_numpy
+from oblivia.data.columnar import column_text
+from oblivia.data.layout import PADDING, Block, RawTable, Wanted, numbered
+from oblivia.data.limits import MAX_CELL_CHARACTERS, check_limit
+from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.data.sources import Source, open_raw, reading
+from oblivia.data.spelling import Respeller
+from oblivia.data.values import column_key, find_column, numbers
+
+__all__ = ["Source", "TableStream", "find_column", "numbers", "open_table", "read_table"]
+
+_RULE = "[-=_]{3,}|"
+_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+
+
+class TableStream:
+    """A table that is read once, in batches of bounded size whose cells are all text and never null."""
+
+    def __init__(self, raw: RawTable, options: ReadOptions, verbatim: Sequence[str] = ()) -> None:
+        self.name, self.raw = raw.name, raw
+        self._verbatim = {column_key(name) for name in verbatim}
+        self._respell = Respeller(options, raw.separator, self.place)
+        self._lines: Array = np.zeros(0, np.int64)
+        first = next(raw.blocks, None)
+        self._blocks = chain([first] if first else [], raw.blocks)
+        self._header = [cell.strip(PADDING) for cell in raw.header or numbered(raw.width)]
+        # A column with no name and nothing in it is a gap in the layout.
+        self._positions = {
+            position: name or f"column {position + 1}"
+            for position, name in enumerate(self._header)
+            if name or (first and not matches(column_text(first.rows.column(position)), r"\s*").all())
+        }
+        self.columns = tuple(self._positions.values())
+        if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
+            raise InputError(
+                f"{self.name} has several columns named {listing(twice)}. Rename or remove them."
+            )
+
+    def keep_verbatim(self, *names: str) -> None:
+        """Only trim these columns, as for ids."""
+        self._verbatim.update(map(column_key, names))
+
+    def place(self, row: int) -> str:
+        """For a message: the file and line of a row of the latest batch."""
+        return self.raw.place(int(self._lines[row]))
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return (tidy for tidy, _ in self.with_originals())
+
+    def with_originals(self) -> Iterator[tuple[pa.Table, pa.Table]]:
+        """Each batch, and the same rows as the source has them."""
+        last = None
+        for block in self._blocks:
+            with reading(self.name):
+                tidy, kept = self._tidy(block)
+            if len(tidy):
+                last = [column[-1].as_py() for column in tidy.columns], self.place(-1)
+                yield tidy, block.rows if len(kept) == len(block.rows) else take(block.rows, kept)
+        if last:
+            self._check_total(*last)
+
+    def read_all(self) -> pa.Table:
+        return pa.concat_tables([table(dict.fromkeys(self.columns, strings([]))), *self])
+
+    def _tidy(self, block: Block) -> tuple[pa.Table, Array]:
+        values, codes = distinct_cells(
+            [column_text(column) for column in block.rows.columns], len(block.rows)
+        )
+        values = pc.utf8_trim(values, PADDING)
+        kept = np.flatnonzero(self._is_data(values, codes))
+        codes, self._lines = codes if len(kept) == len(block.rows) else codes[:, kept], block.lines[kept]
+        self._check_cells(values, codes)
+        columns = {name: codes[position] for position, name in self._positions.items()}
+        written = {}
+        for position, name in self._positions.items():
+            kind = block.rows.schema.types[position]
+            if column_key(name) in self._verbatim:
+                continue
+            if pa.types.is_nested(kind):
+                raise InputError(
+                    f"{self.name}: the column {name!r} holds lists or records. Leave it out with --ignore, "
+                    "or give numbers such as embeddings as the array x of an .npz file."
+                )
+            if not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
+                written[name] = columns[name]
+        values, written = self._respell(values, written)
+        return table({name: take(values, codes) for name, codes in (columns | written).items()}), kept
+
+    def _is_data(self, values: pa.Array, codes: Array) -> Array:
+        """Not an empty row, a ruled line, or the header again where files were joined."""
+        if self.raw.typed:
+            return np.ones(codes.shape[1], bool)
+        data: Array = ~matches(values, _RULE)[codes].all(axis=0)
+        if self.raw.header is not None:
+            header = to_numpy(pc.equal(take(values, codes[0]), strings(self._header[:1])[0]))
+            for row in np.flatnonzero(header & data):
+                data[row] = take(values, codes[:, row]).to_pylist() != self._header
+        return data
+
+    def _check_cells(self, values: pa.Array, codes: Array) -> None:
+        lengths = to_numpy(pc.utf8_length(values))
+        if lengths.max(initial=0) > MAX_CELL_CHARACTERS and codes.size:
+            longest = lengths[codes].max(axis=0)
+            where = f"{self.place(int(longest.argmax()))}: a cell"
+            check_limit(int(longest.max()), MAX_CELL_CHARACTERS, where, "characters", "Shorten it.")
+        for position in set(range(len(codes))) - set(self._positions):
+            if (filled := lengths[codes[position]]).any():
+                raise InputError(
+                    f"{self.place(int(filled.argmax()))} has a value in column {position + 1}, which has no "
+                    "name. Name the column, or remove it."
+                )
+
+    def _check_total(self, cells: list[str], place: str) -> None:
+        filled = [cell for cell in cells if cell]
+        sums = filled[1:] and not np.isnan(numbers(strings(filled[1:]))).any()
+        if sums and _TOTAL.fullmatch(filled[0]) and not self.raw.typed:
+            raise InputError(f"{place} is a row of totals, not of data. Remove it.")
+
+
+def open_table(
+    source: Source,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    expect: Sequence[str] = (),
+    verbatim: Sequence[str] = (),
+) -> TableStream:
+    """Open a CSV, Parquet or xlsx file, a Parquet folder, "-" for standard input, or a DataFrame.
+
+    Args:
+        expect: Names of columns, which help to find the header under a title. They need not all be there.
+        verbatim: Columns of ids, which are trimmed but never respelled.
+    """
+    return TableStream(open_raw(source, options, Wanted(options.header, expect)), options, verbatim)
+
+
+def read_table(
+    source: Source,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    expect: Sequence[str] = (),
+    verbatim: Sequence[str] = (),
+) -> pa.Table:
+    """The whole of `open_table`, in memory."""
+    return open_table(source, options, expect=expect, verbatim=verbatim).read_all()

@@ -1,0 +1,92 @@
+"""Excel workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from oblivia.core.errors import InputError, listing, unknown
+from oblivia.data.columnar import cell_text
+from oblivia.data.layout import SAMPLE_ROWS, Block, Layout, Line, RawTable, Wanted, find_layout
+from oblivia.data.limits import MAX_LOADED_BYTES, MAX_SHEET_CELLS, check_limit, check_unpacked, rows_per_batch
+from oblivia.data.options import ReadOptions
+from oblivia.data.values import match_column
+
+_ADVICE = "Save the table as CSV."
+_COLUMN = re.compile(rb"""\sr=["']([A-Za-z]+)[0-9]""")
+_ROW = re.compile(rb"""\sr=["'][A-Za-z]*([0-9]{1,12})""")
+
+
+def open_workbook(file: IO[bytes], name: str, options: ReadOptions, wanted: Wanted) -> RawTable:
+    _check_size(file, name)
+    file.seek(0)
+    try:
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), name, options, wanted)
+    except CalamineError as cause:
+        raise InputError(f"Cannot read the workbook {name}: {cause}. {_ADVICE}") from None
+    layout = find_layout(list(islice(_lines(sheet, options), SAMPLE_ROWS)), wanted, name)
+    return RawTable(name, layout.header, layout.width, _blocks(_lines(sheet, options), layout, name))
+
+
+def _check_size(file: IO[bytes], name: str) -> None:
+    """Calamine sets aside room for every cell between a sheet's corners, and aborts if there is none."""
+    with zipfile.ZipFile(file) as archive:
+        parts = archive.infolist()
+        if "xl/workbook.xml" not in archive.namelist():
+            raise InputError(f"{name} is an archive, not a table. Unpack it, and name the table inside.")
+        unpacked = sum(part.file_size for part in parts)
+        check_limit(unpacked, MAX_LOADED_BYTES, name, "bytes when unpacked", _ADVICE)
+        check_unpacked(unpacked, sum(part.compress_size for part in parts), name)
+        for part in parts:
+            width = height = 0
+            with archive.open(part) as content:
+                chunk = b""
+                while more := content.read(2**22):
+                    chunk = chunk[-32:] + more
+                    width = max([width, *map(_column_number, set(_COLUMN.findall(chunk)))])
+                    height = max([height, *map(int, set(_ROW.findall(chunk)))])
+            check_limit(width * height, MAX_SHEET_CELLS, f"A sheet of {name}", "cells", _ADVICE)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:8][::-1]))
+
+
+def _choose_sheet(book: CalamineWorkbook, name: str, options: ReadOptions, wanted: Wanted) -> CalamineSheet:
+    if options.sheet is not None:
+        if (title := match_column(book.sheet_names, options.sheet)) is None:
+            raise unknown("sheet", options.sheet, book.sheet_names)
+        return book.get_sheet_by_name(title)
+    samples = {
+        about.name: list(islice(_lines(book.get_sheet_by_name(about.name), options), SAMPLE_ROWS))
+        for about in book.sheets_metadata
+        if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+    }
+    merits = {
+        title: max(wanted.count_in(cells) for _, cells in sample)
+        for title, sample in samples.items()
+        if sample
+    }
+    best = [title for title in merits if merits[title] == max(merits.values())]
+    if not best:
+        raise InputError(f"{name} is empty. Check the path, or the export that made it.")
+    if len(best) > 1:
+        raise InputError(f"{name} has the sheets {listing(best)}. Choose one with --sheet.")
+    return book.get_sheet_by_name(best[0])
+
+
+def _lines(sheet: CalamineSheet, options: ReadOptions) -> Iterator[Line]:
+    if not sheet.height:
+        return
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells = [cell_text(value, decimal=options.decimal or ".") for value in row]
+        if any(cells):
+            yield number, cells
+
+
+def _blocks(lines: Iterator[Line], layout: Layout, name: str) -> Iterator[Block]:
+    while batch := list(islice(lines, rows_per_batch(layout.width))):
+        yield layout.block(batch, f"{name}, row")
