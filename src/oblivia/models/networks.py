@@ -80,10 +80,13 @@ class _Block(nn.Module):
             *_convolution(outputs, outputs, 3, 1),
         )
         reshapes = stride > 1 or inputs != outputs
-        self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, 1, stride) if reshapes else []))
+        self.shortcut = nn.Sequential(*(_convolution(inputs, outputs, 1, 1) if reshapes else []))
+        self.stride = stride
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.relu_(self.residual(x) + self.shortcut(x))
+        # The same as a strided 1×1 convolution, whose CPU gradient corrupts memory in narrow layers.
+        thinned = nn.functional.avg_pool2d(x, 1, self.stride) if self.stride > 1 else x
+        return torch.relu_(self.residual(x) + self.shortcut(thinned))
 
 
 class _Average(nn.Module):

@@ -88,7 +88,7 @@ class Trainer:
         self._loss, self._freeze_statistics, self._before_update = loss, freeze_statistics, before_update
         self._optimiser = Optimiser(model, recipe)
         self._dropout_calls = 0
-        # bfloat16 has the range of float32, so it needs no loss scaling, whose state a resumed run would lack.
+        # bfloat16 has the range of float32, so it needs no loss scaling.
         self._mixed_precision = (
             self._device.type == "cuda"
             and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -144,10 +144,10 @@ class Trainer:
         inputs = self._examples.inputs(rows)
         if self._recipe.augment:
             inputs = self._augmented(inputs, step)
-        with self._precision():
-            # One row has no batch statistics, so it is normalised by the running ones.
-            with mode(self.model, training=True, freeze_statistics=True) if len(rows) == 1 else nullcontext():
-                logits = forward(self.model, inputs)
+        # One row has no batch statistics, so it is normalised by the running ones.
+        alone = mode(self.model, training=True, freeze_statistics=True) if len(rows) == 1 else nullcontext()
+        with self._precision(), alone:
+            logits = forward(self.model, inputs)
         loss = (self._loss or self._cross_entropy)(logits, rows.to(self._device, non_blocking=True))
         loss.backward()
         if self._before_update is not None:
