@@ -142,8 +142,8 @@ class Qda:
 def group_ratio(retain: Moments, forget: Moments) -> float:
     """How far the forget rows lie from the retain rows of their class, against sampling noise.
 
-    ρ = δᵀΣ⁻¹δ / (d·(1/n_r + 1/n_f)), with δ the difference of the two means and d = tr(Σ⁻¹·Σ before its ridge),
-    averaged over the forget rows. It is near 1 for a random sample, and infinite for a whole class.
+    ρ = δᵀΣ⁻¹δ / (d·(1/n_r + 1/n_f)), with δ the difference of the two means and d = tr(Σ⁻¹·Σ before its
+    ridge), averaged over the forget rows. It is near 1 for a random sample, and infinite for a whole class.
     """
     shared = (retain.counts > 0) & (forget.counts > 0)
     if not shared.any():

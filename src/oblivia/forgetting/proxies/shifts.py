@@ -1,7 +1,7 @@
 """The five Gaussian proxies. Each gives two posteriors, q with the forget rows and q_r without.
 
-The shift is Δ(z) = log q_r(·|z) − log q(·|z). Both are normalised first: a constant added to a row would leave
-the target as it is, but would move the step size.
+The shift is Δ(z) = log q_r(·|z) − log q(·|z). Both are normalised first: a constant added to a row would
+leave the target as it is, but would move the step size.
 """
 
 from collections.abc import Callable

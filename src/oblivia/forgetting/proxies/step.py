@@ -5,8 +5,9 @@ h(η) = mean logsumexp(log p + η·Δ) and A = E_{P_r}[Δ_y],
 
     KL(P_r‖p_η) − KL(P_r‖p) = h(η) − η·A.
 
-h is convex and h(0) = 0. So if h′(0) < 0 and A ≥ 0, the shift is admissible: every η up to the root η_max of h
-lowers the KL to a retrain by at least η·A. The identity and the bound are our derivation, not the paper's text.
+h is convex and h(0) = 0. So if h′(0) < 0 and A ≥ 0, the shift is admissible: every η up to the root η_max of
+h lowers the KL to a retrain by at least η·A. The identity and the bound are our derivation, not the paper's
+text.
 
 It is no certificate. A can only be estimated, on other rows than h, and the bound covers the target, not a
 network that was distilled from it.
@@ -45,6 +46,15 @@ class Step(Record, frozen=True, kw_only=True):
         if self.gain < LOWEST_GAIN:
             return f"the proxy fits the retain rows worse without the forget rows (Â = {self.gain:.2f})"
         return "no step along the shift is admissible (η = 0)"
+
+    @property
+    def summary(self) -> str:
+        if self.refusal:
+            return f"The proxy's shift was not used: {self.refusal}."
+        return (
+            f"The proxy's step size was η = {self.eta:.3g}. Its bound on the change in the target's KL to a "
+            f"retrain is {self.kl_change:+.2g} nats, which is an estimate and no certificate."
+        )
 
 
 def log_normaliser(eta: float, log_p: Floats, shift: Floats, weights: Floats | None = None) -> float:

@@ -1,0 +1,42 @@
+"""`scout`: let a briefly trained network say how a stranger would treat the forget rows.
+
+The scout never saw those rows, so it is as unsure of them as a retrain would be. It is too short to be
+accurate, so the original keeps teaching the retain rows.
+"""
+
+from msgspec.structs import replace
+from torch import nn
+
+from oblivia.forgetting.distillation import Lesson, without_classes
+from oblivia.forgetting.task import Candidate, DeclinedError, Task
+from oblivia.models.inference import logits
+from oblivia.models.runtime import device_of
+from oblivia.models.trainer import train
+
+SCOUT_PART = 0.45
+# A short run gets further at a higher rate. SGD's usual rates are already near the highest that converge.
+SHORT_RATE = {"adam": 3.0, "sgd": 1.0}
+
+
+def run(task: Task) -> Candidate:
+    lesson = Lesson(task, 1 - SCOUT_PART)
+    scores = lesson.original_logits()
+    scores[: len(task.forget)] = logits(short_retrain(task, SCOUT_PART), task.forget)
+    return Candidate(lesson.teach(without_classes(scores, task.emptied)))
+
+
+def short_retrain(task: Task, part: float = 1.0) -> nn.Module:
+    """A new network, trained on the retain rows alone for `part` of the effort."""
+    recipe, steps = task.recipe, task.steps(part)
+    if task.trainer is not None:
+        return task.trainer(min(1.0, part * task.effort))
+    if task.factory is None:
+        raise DeclinedError("it needs a factory or a trainer")
+    short = replace(
+        recipe,
+        epochs=steps / recipe.steps_per_epoch(len(task.retain)),
+        learning_rate=SHORT_RATE[recipe.optimiser] * recipe.learning_rate,
+        warmup_steps=min(recipe.warmup_steps, steps // 4),
+        decay="cosine",
+    )
+    return train(task.factory, task.retain, short, seed=task.seed_for("scout"), device=device_of(task.model))

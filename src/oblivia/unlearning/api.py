@@ -1,0 +1,148 @@
+"""Unlearning for a model that lives outside a workspace."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from torch import nn
+
+from oblivia.core.errors import InputError
+from oblivia.core.evidence import Guarantee
+from oblivia.forgetting.methods import DEFAULT_EFFORT
+from oblivia.models.examples import Examples
+from oblivia.models.factory import Factory, instantiate
+from oblivia.models.recipe import Recipe
+from oblivia.models.runtime import Device, seeded
+from oblivia.models.trainer import train
+from oblivia.unlearning import path
+from oblivia.unlearning.checks import check_disjoint, check_fresh, check_start, check_trained
+from oblivia.unlearning.policy import DEFAULT_BUDGET, Plan, Policy, Requirement
+from oblivia.unlearning.request import ExactRoute, Request
+from oblivia.unlearning.result import Result
+from oblivia.unlearning.routes import retrain_seconds
+
+OwnTrainer = Callable[[Any, float], nn.Module]
+
+
+def unlearn(
+    model: nn.Module,
+    *,
+    retain: object,
+    forget: object,
+    unseen: object = None,
+    method: str = "auto",
+    factory: Factory | None = None,
+    recipe: Recipe | None = None,
+    trainer: OwnTrainer | None = None,
+    budget: float = DEFAULT_BUDGET,
+    require: Requirement | None = None,
+    accept: bool = False,
+    effort: float = DEFAULT_EFFORT,
+    seed: int = 0,
+    device: Device = "auto",
+) -> Result[nn.Module]:
+    """A new model without the forget rows, with its guarantee and its audit. `model` is left untouched.
+
+    Args:
+        model: A trained classifier.
+        retain: The training rows that stay: `(x, y)`, `(x, y, people)`, a Dataset or a DataLoader.
+        forget: The training rows to erase.
+        unseen: Rows that the model never trained on, for the audit alone. Without them it is inconclusive.
+        method: `auto`, `retrain`, or an approximate method.
+        factory: Makes the model as it was before training.
+        recipe: How the model was trained. With `factory` it allows an exact retrain.
+        trainer: Your own loop, in place of `factory`. `trainer(retain, share)` returns a new model, trained
+            for that share of your usual schedule.
+        budget: `auto` retrains if that would take no more seconds than this.
+        require: Return nothing less than an `exact` model, or one that the audit calls `forgotten`.
+        accept: Return an approximate model against the audit's verdict or the accuracy limit.
+        effort: The work that an approximate method spends, as a share of a retrain's.
+
+    Raises:
+        InputError: If the model, the rows or the options cannot be used.
+        RefusedError: If no candidate passed the audit and the accuracy limit.
+        InconclusiveError: If `forgotten` is required, and the audit cannot tell.
+    """
+    policy = Policy(method=method, budget=budget, require=require, accept=accept, effort=effort)
+    request = _request(model, retain, forget, unseen, factory, recipe, trainer, seed, device)
+    return cast(Result[nn.Module], path.erase(request, policy, _exact(request, timed=method == "auto")))
+
+
+def plan(
+    model: nn.Module,
+    *,
+    retain: object,
+    forget: object,
+    unseen: object = None,
+    method: str = "auto",
+    factory: Factory | None = None,
+    recipe: Recipe | None = None,
+    trainer: OwnTrainer | None = None,
+    budget: float = DEFAULT_BUDGET,
+    require: Requirement | None = None,
+    effort: float = DEFAULT_EFFORT,
+    seed: int = 0,
+    device: Device = "auto",
+) -> Plan:
+    """What `unlearn` would do with these arguments: each route's time, and whether the audit has power."""
+    policy = Policy(method=method, budget=budget, require=require, effort=effort)
+    request = _request(model, retain, forget, unseen, factory, recipe, trainer, seed, device)
+    return path.plan(request, policy, _exact(request, timed=True))
+
+
+def _request(
+    model: nn.Module,
+    retain: object,
+    forget: object,
+    unseen: object,
+    factory: Factory | None,
+    recipe: Recipe | None,
+    trainer: OwnTrainer | None,
+    seed: int,
+    device: Device,
+) -> Request:
+    if retain is None:
+        raise InputError("There is no retain set. Give the training rows that stay: every method needs them.")
+    if recipe is not None and not isinstance(recipe, Recipe):
+        raise InputError(f"The recipe is a {type(recipe).__name__}. Give an oblivia.Recipe.")
+    request = Request(
+        model=model,
+        retain=Examples.of(retain, name="the retain set"),
+        forget=Examples.of(forget, name="the forget set"),
+        unseen=None if unseen is None else Examples.of(unseen, name="the unseen set"),
+        recipe=recipe,
+        factory=factory,
+        trainer=None if trainer is None else partial(_call_trainer, trainer, retain, model, seed),
+        seed=seed,
+        device=device,
+    )
+    check_trained(request.gate.original.members)
+    check_disjoint(request.retain, request.forget, request.unseen)
+    if factory is not None:
+        with seeded(seed):
+            check_start(instantiate(factory), model)
+    return request
+
+
+def _exact(request: Request, *, timed: bool) -> list[ExactRoute]:
+    task, recipe = request.task, request.recipe
+    if request.trainer is not None:
+        run, guarantee = partial(request.trainer, 1.0), Guarantee.ATTESTED
+    elif request.factory is not None and recipe is not None:
+        run = partial(train, request.factory, task.retain, recipe, seed=request.seed, device=request.device)
+        guarantee = Guarantee.EXACT
+    else:
+        return []
+    seconds = retrain_seconds(task.model, task.retain, recipe) if recipe and timed else None
+    return [ExactRoute("retrain", seconds, run, guarantee)]
+
+
+def _call_trainer(
+    trainer: OwnTrainer, retain: object, model: nn.Module, seed: int, share: float
+) -> nn.Module:
+    with seeded(seed):
+        trained: object = trainer(retain, share)
+    if not isinstance(trained, nn.Module):
+        raise InputError(f"The trainer returned a {type(trained).__name__}. It must return the new model.")
+    check_fresh(trained, model, "trainer")
+    return trained.eval()

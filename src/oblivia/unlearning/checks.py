@@ -1,0 +1,95 @@
+"""Requests that cannot mean what their maker wanted. Each is refused before any work, with the reason."""
+
+import numpy as np
+import torch
+from scipy.special import log_softmax
+from torch import nn
+
+from oblivia.auditing.scores import Scores
+from oblivia.core.errors import InputError, warn
+from oblivia.forgetting.task import Task
+from oblivia.models.examples import Examples
+from oblivia.models.weights import check_fit
+from oblivia.unlearning.gate import same_weights
+
+CHANCE_ERRORS = 3.0
+
+
+def check_rows(task: Task, unseen: Examples | None) -> None:
+    if not len(task.forget):
+        raise InputError("The forget set is empty. Give the rows to erase.")
+    if not len(task.retain):
+        raise InputError(
+            "The retain set is empty. Give the training rows that stay: every method needs them."
+        )
+    for name, rows in (("retain", task.retain), ("forget", task.forget), ("unseen", unseen)):
+        if rows and (label := int(rows.labels.max())) >= task.classes:
+            raise InputError(
+                f"The {name} set has the label {label}, but the model has {task.classes} classes. "
+                "Number the classes from 0, in the order of the logits."
+            )
+    if task.retain_counts.count_nonzero() < 2:
+        raise InputError(
+            "The retain set has one class only, which leaves nothing to tell apart. Keep two or more."
+        )
+
+
+def check_disjoint(retain: Examples, forget: Examples, unseen: Examples | None) -> None:
+    """A copy that is known to be another person's may stay. A few unseen rows may repeat training rows."""
+    kept, erased = retain.fingerprints(), forget.fingerprints()
+    copied = np.isin(erased, kept)
+    own = copied
+    if copied.any() and retain.people is not None and forget.people is not None:
+        owned = set(zip(kept.tolist(), retain.people.tolist(), strict=True))
+        own = np.array([pair in owned for pair in zip(erased.tolist(), forget.people.tolist(), strict=True)])
+    if own.any():
+        raise InputError(
+            f"{own.sum():,} of the {len(forget):,} forget rows are also in the retain set (the first is row "
+            f"{own.argmax()}), so they would be learnt again. Take them out or, if the copies are other "
+            "people's, give both sets as (x, y, people)."
+        )
+    if copied.any():
+        warn(f"{copied.sum():,} forget rows have exact copies that other people own. The model keeps those.")
+    if unseen:
+        fresh = unseen.fingerprints()
+        if np.isin(fresh, np.concatenate([kept, erased])).mean() > 0.5 and not copied.any():
+            raise InputError("Most unseen rows are training rows. Give rows that the model never trained on.")
+
+
+def check_trained(members: Scores) -> None:
+    """Refuse a model that beats chance neither by its loss nor by its balanced accuracy."""
+    classes, counts = np.unique(members.labels, return_counts=True)
+    loss = -log_softmax(members.logits, axis=1)[np.arange(len(members)), members.labels].mean()
+    guessing = -np.log(counts / len(members)) @ counts / len(members)
+    right = members.logits.argmax(1) == members.labels
+    balanced, chance = np.mean([right[members.labels == label].mean() for label in classes]), 1 / len(classes)
+    error = np.sqrt((chance * (1 - chance) / counts).sum()) / len(classes)
+    if loss >= guessing and balanced <= chance + CHANCE_ERRORS * error:
+        raise InputError(
+            f"The model does no better than chance on the retain set (balanced accuracy {balanced:.0%}). "
+            "Check that its weights are loaded, and that inputs and labels are prepared as in training."
+        )
+
+
+def check_fresh(new: nn.Module, model: nn.Module, maker: str) -> None:
+    """Refuse a starting point or a retrained model that is, or is made of, the present model."""
+    places = {weight.data_ptr() for weight in model.parameters() if weight.requires_grad and weight.numel()}
+    if any(weight.data_ptr() in places for weight in new.parameters()):
+        raise InputError(
+            f"The {maker} returned weights that belong to the present model. It must make new ones."
+        )
+    if same_weights(new, model):
+        raise InputError(
+            f"The {maker} returned the present model's weights, so retraining would erase nothing. "
+            "It must start from the weights as they were before training."
+        )
+
+
+def check_start(start: nn.Module, model: nn.Module) -> None:
+    check_fit(start.state_dict(), model.state_dict(), "what the factory makes")
+    check_fresh(start, model, "factory")
+    places = {buffer.data_ptr() for buffer in model.buffers() if buffer.numel()}
+    if any(buffer.data_ptr() in places and torch.is_floating_point(buffer) for buffer in start.buffers()):
+        raise InputError(
+            "The factory shares running statistics with the present model. It must make new ones."
+        )

@@ -1,0 +1,156 @@
+"""Plan an erasure, or carry it out: run each route in turn until the gate lets one through."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from torch import nn
+
+from oblivia.auditing.finding import Finding
+from oblivia.core.errors import InconclusiveError
+from oblivia.core.evidence import Guarantee, Verdict
+from oblivia.forgetting.runner import run_method
+from oblivia.forgetting.task import DeclinedError
+from oblivia.models.inference import norm_layers
+from oblivia.models.runtime import device_of
+from oblivia.models.trainer import DivergedError
+from oblivia.unlearning.gate import Gate
+from oblivia.unlearning.policy import Attempt, Plan, Policy, RefusedError
+from oblivia.unlearning.request import ExactRoute, Request
+from oblivia.unlearning.result import Result
+from oblivia.unlearning.routes import Approximate, ladder, survey
+
+
+def plan(request: Request, policy: Policy, exact: Sequence[ExactRoute] = ()) -> Plan:
+    """Each route's estimated time, the order of trial, and whether the audit would have power."""
+    gate = request.gate
+    caught = "It finds the erased rows in the present model."
+    return Plan(
+        order=tuple(rung.name for rung in ladder(request, policy, exact)),
+        routes=survey(request.task, policy, exact),
+        audit_has_power=gate.has_power,
+        audit_reason=caught if gate.has_power else gate.control.reason,
+    )
+
+
+def erase(request: Request, policy: Policy, exact: Sequence[ExactRoute] = ()) -> Result[nn.Module | None]:
+    """The first result that may stand. The request's model is never changed.
+
+    Raises:
+        RefusedError: If every candidate was turned down.
+        InconclusiveError: If the verdict `forgotten` is required, and the audit cannot tell.
+    """
+    started = time.perf_counter()
+    attempts: list[Attempt] = []
+    for rung in ladder(request, policy, exact):
+        if isinstance(rung, ExactRoute):
+            outcome: Result[nn.Module | None] | Attempt = _retrain(rung, request.gate, policy)
+        elif attempts and not _needs_more(attempts[-1]):
+            continue
+        else:
+            outcome = _approximate(rung, request, policy)
+        if isinstance(outcome, Attempt):
+            attempts.append(outcome)
+            continue
+        if outcome.model is not None:
+            outcome.model.to(device_of(request.model))
+        tried = (
+            f"{attempt.method!r} was tried first, and turned down. {attempt.refusal}" for attempt in attempts
+        )
+        seconds = time.perf_counter() - started
+        return replace(outcome, notes=(*tried, *outcome.notes), attempts=tuple(attempts), seconds=seconds)
+    raise _refusal(attempts, can_retrain=bool(exact))
+
+
+def _retrain(route: ExactRoute, gate: Gate, policy: Policy) -> Result[nn.Module | None] | Attempt:
+    started = time.perf_counter()
+    model = route.run()
+    finding = (
+        Finding.untested("The retrained model was not audited.")
+        if model is None
+        else gate.audit(gate.scores(model))
+    )
+    exact = route.guarantee == Guarantee.EXACT
+    if not exact and policy.require == "forgotten" and finding.verdict != Verdict.FORGOTTEN:
+        seconds = time.perf_counter() - started
+        return Attempt(method=route.name, refusal=_unmet(finding), seconds=seconds, audit=finding)
+    notes = []
+    if not exact:
+        notes.append("Your own trainer made this model from the retain rows. What else it read is not known.")
+    elif model is not None and finding.verdict != Verdict.FORGOTTEN:
+        notes.append("This model never saw the erased rows. That guarantee does not rest on the audit.")
+    return Result(
+        model=model, method=route.name, guarantee=route.guarantee, audit=finding, notes=tuple(notes)
+    )
+
+
+def _approximate(rung: Approximate, request: Request, policy: Policy) -> Result[nn.Module | None] | Attempt:
+    started = time.perf_counter()
+
+    def turned_down(refusal: str, finding: Finding | None = None) -> Attempt:
+        return Attempt(
+            method=rung.name, refusal=refusal, seconds=time.perf_counter() - started, audit=finding
+        )
+
+    try:
+        candidate = run_method(rung.name, replace(request.task, effort=rung.effort))
+        review = request.gate.review(candidate.model)
+    except DeclinedError as cause:
+        return turned_down(f"The rows are not forgotten: {cause}.")
+    except DivergedError as cause:
+        return turned_down(str(cause))
+    if review.objections and not policy.accept:
+        return turned_down(" ".join(review.objections), review.finding)
+    if policy.require == "forgotten" and review.finding.verdict != Verdict.FORGOTTEN:
+        return turned_down(_unmet(review.finding), review.finding)
+    return Result(
+        model=candidate.model,
+        method=rung.name,
+        guarantee=Guarantee.APPROXIMATE,
+        audit=review.finding,
+        overridden=review.objections,
+        notes=(
+            *_limits(request),
+            *candidate.notes,
+            *(f"Accepted against this objection: {objection}" for objection in review.objections),
+        ),
+    )
+
+
+def _limits(request: Request) -> list[str]:
+    task = request.task
+    notes = ["The new weights come from ones that saw the erased rows, and the output layer keeps its size."]
+    if norm_layers(task.model):
+        notes.append("Running statistics were recomputed on retain rows, before the audit.")
+    if request.recipe is None:
+        notes.append(
+            f"No recipe was given, so training was taken to be {task.recipe.epochs:g} epochs of Adam at "
+            f"{task.recipe.learning_rate:g}."
+        )
+    return notes
+
+
+def _needs_more(attempt: Attempt) -> bool:
+    """More effort cannot mend a method that overshot, diverged or had no step to take."""
+    return attempt.audit is not None and attempt.audit.verdict != Verdict.OVER_FORGOTTEN
+
+
+def _unmet(finding: Finding) -> str:
+    return f"The verdict 'forgotten' is required, and the audit's is {finding.verdict}. {finding.reason}"
+
+
+def _refusal(attempts: list[Attempt], *, can_retrain: bool) -> RefusedError | InconclusiveError:
+    last = attempts[-1]
+    message = f"{last.method!r} was turned down, and nothing was changed. {last.refusal}"
+    advice = (
+        "Use the method 'retrain'" if can_retrain else "Give a factory and a recipe, so that it can retrain"
+    )
+    if last.audit is not None and last.refusal == _unmet(last.audit):
+        message = f"{message} {advice}, or drop the requirement."
+        if not last.audit.verdict.refuses:
+            return InconclusiveError(message)
+    elif last.audit is not None:
+        message = f"{message} {advice}, or take this result with --accept (accept=True)."
+    else:
+        message = f"{message} {advice}, or name another method."
+    return RefusedError(message, tuple(attempts))

@@ -1,0 +1,76 @@
+"""A model and the rows to erase from it, and the means there are to retrain it."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from torch import nn
+
+from oblivia.core.errors import InputError
+from oblivia.core.evidence import Guarantee
+from oblivia.forgetting.task import Task, UserTrainer
+from oblivia.models.examples import Examples
+from oblivia.models.factory import Factory
+from oblivia.models.recipe import Recipe
+from oblivia.models.runtime import Device, device_of, resolve_device
+from oblivia.unlearning.checks import check_rows
+from oblivia.unlearning.gate import Gate
+
+
+@dataclass(frozen=True)
+class ExactRoute:
+    """A retraining that the caller carries out.
+
+    Attributes:
+        seconds: Its estimated time, or None if that is unknown.
+        run: Retrains, and returns the model if it can be audited on the request's rows.
+    """
+
+    name: str
+    seconds: float | None
+    run: Callable[[], nn.Module | None]
+    guarantee: Guarantee = Guarantee.EXACT
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The audit takes each row's owner from the examples, where they have one.
+
+    Attributes:
+        unseen: Rows that the model never trained on. Only the gate sees them.
+        recipe: How the model was trained, if that is known.
+        factory: Makes the model as it was before training.
+    """
+
+    model: nn.Module
+    retain: Examples
+    forget: Examples
+    unseen: Examples | None = None
+    recipe: Recipe | None = None
+    factory: Factory | None = None
+    trainer: UserTrainer | None = None
+    seed: int = 0
+    device: Device = "auto"
+
+    @cached_property
+    def task(self) -> Task:
+        """What a method may see of the request, on the device where it runs."""
+        if not isinstance(self.model, nn.Module):
+            raise InputError(f"The model is a {type(self.model).__name__}. Give a torch.nn.Module.")
+        device = resolve_device(self.device)
+        task = Task(
+            model=self.model if device_of(self.model) == device else copy.deepcopy(self.model).to(device),
+            retain=self.retain.to(device),
+            forget=self.forget.to(device),
+            recipe=self.recipe or Recipe(),
+            factory=self.factory,
+            trainer=self.trainer,
+            seed=self.seed,
+        )
+        check_rows(task, self.unseen)
+        return task
+
+    @cached_property
+    def gate(self) -> Gate:
+        return Gate(self.task, self.unseen)

@@ -1,0 +1,36 @@
+"""What an erasure gives back."""
+
+from dataclasses import dataclass, field
+from typing import Generic, TypeVar
+
+from torch import nn
+
+from oblivia.auditing.finding import Finding
+from oblivia.core.evidence import Guarantee
+from oblivia.unlearning.policy import Attempt
+
+Model_co = TypeVar("Model_co", bound=nn.Module | None, covariant=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Generic[Model_co]):
+    """A new model and the evidence for it. Nothing here but the model holds anything of a row.
+
+    Attributes:
+        overridden: The objections that `accept` set aside.
+        notes: What a receipt should add: the limits of the guarantee, and what was tried first.
+        attempts: The candidates that were turned down on the way.
+    """
+
+    model: Model_co = field(repr=False)
+    method: str
+    guarantee: Guarantee
+    audit: Finding
+    overridden: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    seconds: float = 0.0
+
+    def __str__(self) -> str:
+        head = f"{self.method} ({self.guarantee}), in {self.seconds:.1f} s. Audit: {self.audit.headline}."
+        return "\n".join([head, self.audit.reason, *self.notes])
