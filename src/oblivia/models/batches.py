@@ -35,8 +35,7 @@ def split(batch: object, name: str) -> tuple[Inputs, Tensor]:
         batch = {other: value for other, value in batch.items() if other != key}, batch[key]
     if not isinstance(batch, tuple | list) or len(batch) < 2:
         raise InputError(f"Cannot find the labels of {name}. Give (x, y) pairs, or dicts with 'labels'.")
-    x, labels = batch[0], as_labels(batch[1], name)
-    inputs = {k: _as_tensor(v, name) for k, v in x.items()} if isinstance(x, Mapping) else _as_tensor(x, name)
+    inputs, labels = as_inputs(batch[0], name), as_labels(batch[1], name)
     for tensor in tensors(inputs):
         if tensor.shape[:1] != labels.shape:
             raise InputError(
@@ -44,6 +43,12 @@ def split(batch: object, name: str) -> tuple[Inputs, Tensor]:
                 "Give one label a row."
             )
     return inputs, labels
+
+
+def as_inputs(values: object, name: str) -> Inputs:
+    if isinstance(values, Mapping):
+        return {key: _as_tensor(value, name) for key, value in values.items()}
+    return _as_tensor(values, name)
 
 
 def as_labels(values: object, name: str) -> Tensor:

@@ -20,8 +20,8 @@ from oblivia.core.extras import require
 from oblivia.models.runtime import repeatable, resolve_device
 
 MAX_TOKENS = 256
-# DINOv2 takes any multiple of its 14-pixel patch. Thumbnails gain little from more than 7 patches a side.
-SIDE, THUMBNAIL_SIDE, LARGEST_THUMBNAIL = 224, 98, 64
+# DINOv2 takes any whole number of patches. Small pictures are enlarged, since it sees little in a few.
+PATCH_SIDE, MIN_PATCHES = 14, 7
 IMAGENET_MEAN, IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -30,6 +30,7 @@ class Embedder:
 
     Attributes:
         reads_pictures: Whether it takes pictures, and not text.
+        width: The length of its vectors.
         sha256: A hash of its weights, by which a later command knows that they are the same.
     """
 
@@ -55,6 +56,7 @@ class Embedder:
         for _, weight in sorted(model.state_dict().items()):
             state.update(weight.contiguous().numpy().data)
         self.sha256 = state.hexdigest()
+        self.width: int = model.config.hidden_size
         self._model = model.to(self._device).eval()
 
     def embed(self, rows: Iterable[Any]) -> NDArray[np.float32]:
@@ -64,7 +66,7 @@ class Embedder:
             return torch.cat([read(row) for row in rows]).cpu().numpy()
 
     def _picture(self, pixels: NDArray[np.uint8]) -> Tensor:
-        side = THUMBNAIL_SIDE if max(pixels.shape[:2]) <= LARGEST_THUMBNAIL else SIDE
+        side = PATCH_SIDE * max(MIN_PATCHES, round(max(pixels.shape[:2]) / PATCH_SIDE))
         picture = Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels).convert("RGB")
         resized = np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC))
         x = torch.tensor((resized / 255 - IMAGENET_MEAN) / IMAGENET_SPREAD, dtype=torch.float32)

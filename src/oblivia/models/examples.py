@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -86,8 +87,12 @@ class Examples(Dataset[tuple[Inputs, Tensor]]):
         return len(self.labels)
 
     def __getitem__(self, row: int) -> tuple[Inputs, Tensor]:
-        label = self.labels[row]
-        return batches.each(self.inputs(torch.tensor([row % len(self)])), lambda tensor: tensor[0]), label
+        return self.__getitems__([range(len(self))[row]])[0]
+
+    def __getitems__(self, rows: list[int]) -> list[tuple[Inputs, Tensor]]:
+        """A DataLoader fetches a batch through this, so that its rows are padded to one length."""
+        inputs, labels = self.batch(torch.tensor(rows))
+        return [(batches.each(inputs, itemgetter(row)), label) for row, label in enumerate(labels)]
 
     @property
     def in_memory(self) -> bool:

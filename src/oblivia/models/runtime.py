@@ -1,6 +1,7 @@
 """Where torch computes, and the global settings that decide its last bits. Each is put back after use."""
 
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -12,6 +13,9 @@ from torch import nn
 from oblivia.core.errors import InputError, unknown
 
 Device = str | torch.device
+
+# These settings belong to the whole process, and a Dask worker may run several jobs in its threads.
+_SETTINGS = threading.RLock()
 
 
 def resolve_device(device: Device) -> torch.device:
@@ -41,17 +45,18 @@ def seed_torch(seed: int) -> None:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed the global generators of torch, NumPy and Python, which users' factories and transforms read."""
-    numpy_state, python_state = np.random.get_state(), random.getstate()
-    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    try:
-        with torch.random.fork_rng(devices=gpus):
-            seed_torch(seed)
-            np.random.seed(seed % 2**32)
-            random.seed(seed)
-            yield
-    finally:
-        np.random.set_state(numpy_state)
-        random.setstate(python_state)
+    with _SETTINGS:
+        numpy_state, python_state = np.random.get_state(), random.getstate()
+        gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+        try:
+            with torch.random.fork_rng(devices=gpus):
+                seed_torch(seed)
+                np.random.seed(seed % 2**32)
+                random.seed(seed)
+                yield
+        finally:
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
 
 
 @contextmanager
@@ -60,15 +65,16 @@ def repeatable(threads: int | None = 1) -> Iterator[None]:
 
     Denormal numbers become 0. Adam's averages for idle units decay into them, and they are slow on a CPU.
     """
-    cudnn = torch.backends.cudnn
-    usual_threads, usual_kernels = torch.get_num_threads(), (cudnn.deterministic, cudnn.benchmark)
-    flushing = bool(torch.tensor(1e-40, dtype=torch.float32) * 2 == 0)
-    try:
-        torch.set_num_threads(threads or usual_threads)
-        torch.set_flush_denormal(True)
-        cudnn.deterministic, cudnn.benchmark = True, False
-        yield
-    finally:
-        torch.set_num_threads(usual_threads)
-        torch.set_flush_denormal(flushing)
-        cudnn.deterministic, cudnn.benchmark = usual_kernels
+    with _SETTINGS:
+        cudnn = torch.backends.cudnn
+        usual_threads, usual_kernels = torch.get_num_threads(), (cudnn.deterministic, cudnn.benchmark)
+        flushing = bool(torch.tensor(1e-40, dtype=torch.float32) * 2 == 0)
+        try:
+            torch.set_num_threads(threads or usual_threads)
+            torch.set_flush_denormal(True)
+            cudnn.deterministic, cudnn.benchmark = True, False
+            yield
+        finally:
+            torch.set_num_threads(usual_threads)
+            torch.set_flush_denormal(flushing)
+            cudnn.deterministic, cudnn.benchmark = usual_kernels

@@ -1,0 +1,22 @@
+"""Several classifiers as one."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from oblivia.models.inference import forward
+
+
+class Ensemble(nn.Module):
+    """Its logits are the log of its members' mean probabilities. A member's weights start `shards.NAME.`."""
+
+    def __init__(self, members: Mapping[str, nn.Module]) -> None:
+        super().__init__()
+        self.shards = nn.ModuleDict(members)
+
+    def forward(self, x: Tensor | None = None, **named: Any) -> Tensor:
+        votes = [forward(member, named if x is None else x).log_softmax(1) for member in self.shards.values()]
+        return torch.stack(votes).logsumexp(0) - math.log(len(votes))

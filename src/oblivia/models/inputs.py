@@ -1,0 +1,39 @@
+"""Stored rows as a built-in network takes them."""
+
+from typing import Any
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from oblivia.data.encoder import Encoder
+from oblivia.data.schema import Schema, x_array
+from oblivia.data.statistics import Statistics
+
+MAX_CHANNELS = 4
+
+
+def network_encoder(statistics: Statistics, schema: Schema) -> Encoder:
+    """Pixels stay bytes, which the network scales by constants. No request can then move their scale."""
+    return Encoder.fit(statistics, schema, raw=schema.dtype == "uint8" and _holds_pictures(schema))
+
+
+def network_shape(schema: Schema, encoder: Encoder) -> tuple[int, ...]:
+    """The shape of one row of `network_inputs`."""
+    if schema.shape is None or not _holds_pictures(schema):
+        return (encoder.width,)
+    *sides, last = schema.shape
+    return (1, *schema.shape) if len(sides) == 1 else (last, *sides) if last <= MAX_CHANNELS else schema.shape
+
+
+def network_inputs(rows: pa.Table, schema: Schema, encoder: Encoder) -> NDArray[Any]:
+    """Vectors, or pictures with their channels first."""
+    if schema.shape is None or not _holds_pictures(schema):
+        return encoder.encode(rows)
+    x = encoder.encode(rows).reshape(len(rows), *schema.shape) if encoder.x_scale else x_array(rows, schema)
+    if x.ndim == 4 and x.shape[3] <= MAX_CHANNELS:
+        return x.transpose(0, 3, 1, 2)
+    return x.reshape(len(rows), *network_shape(schema, encoder))
+
+
+def _holds_pictures(schema: Schema) -> bool:
+    return not schema.features and len(schema.shape or ()) in (2, 3)
