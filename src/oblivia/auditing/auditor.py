@@ -1,4 +1,4 @@
-"""An audit from scores alone: sort the erased rows by the test that suits their class, and join the verdicts."""
+"""An audit from scores alone: give each erased row the test that suits its class, and join the verdicts."""
 
 import math
 
@@ -10,14 +10,16 @@ from oblivia.auditing.finding import Finding
 from oblivia.auditing.methods import Method, method_named
 from oblivia.auditing.overlap import refuse_overlap
 from oblivia.auditing.rate_audit import audit_rate
+from oblivia.auditing.relearning import with_relearning
 from oblivia.auditing.samples import Samples
-from oblivia.auditing.scores import Mask, Scores, ScoreSets
+from oblivia.auditing.scores import Mask, Scores, ScoreSets, refuse_rows
 from oblivia.core.errors import InputError
 from oblivia.core.evidence import Verdict
 from oblivia.core.hashing import derive_seed
 
 # One verdict speaks for all the erased rows, so the gravest part decides.
 _GRAVITY = (Verdict.NOT_FORGOTTEN, Verdict.OVER_FORGOTTEN, Verdict.INCONCLUSIVE, Verdict.FORGOTTEN)
+_SETS = ("erased training rows", "members", "unseen rows")
 
 
 def audit_scores(
@@ -26,6 +28,7 @@ def audit_scores(
     members: Scores,
     unseen: Scores | None,
     original: ScoreSets | None = None,
+    relearned: ScoreSets | None = None,
     method: str | Method = "witness",
     seed: int = 0,
     strict: bool = True,
@@ -38,39 +41,55 @@ def audit_scores(
         unseen: Rows from the same source that neither training nor forgetting has seen.
         original: The scores of the model before forgetting, on the same rows in the same order. They show
             whether the audit could have said no, and whether the references suit the erased rows.
+        relearned: Likewise, those of a copy of the model that has trained a little more on kept rows alone.
         method: A name, or a method with options.
-        strict: Refuse sets that are empty, overlap, or lack a class. Without it those that cannot be
-            audited give `inconclusive`, as suits a gate.
+        strict: Refuse sets that are empty, overlap, or lack a class. Without it, what cannot be audited
+            gives `inconclusive`, as suits a gate.
     """
     chosen = method_named(method)
-    if unseen is None or not (len(forgotten) and len(members) and len(unseen)):
-        empty = "erased training rows" if not len(forgotten) else "unseen rows" if not unseen else "members"
-        if strict:
-            raise InputError(f"There are no {empty}. An audit needs forgotten, member and unseen rows.")
-        return replace(
-            Finding.untested(f"There are no {empty} for the audit to compare."), method=chosen.name
-        )
+    filled = [bool(scores) for scores in (forgotten, members, unseen)]
+    if strict:
+        refuse_empty(filled)
+    if unseen is None or not all(filled):
+        reason = f"There are no {_SETS[filled.index(False)]} for the audit to compare."
+        return replace(Finding.untested(reason), method=chosen.name)
     sets = ScoreSets(forgotten, members, unseen)
-    control = None if original is None else ScoreSets(*original)
-    _refuse_misfits(sets, control)
+    _refuse_misfits(sets, original, relearned)
+    _refuse_false_shadows(sets, original)
     if strict:
         refuse_overlap(sets)
-        _refuse_unreferenced(sets)
+        problem = "no unseen row has this row's class. Add unseen rows of that class."
+        refuse_rows(~_classes(unseen)[forgotten.labels], problem, "forgotten")
 
-    finding = _joined(_parts(sets, control, chosen, derive_seed("audit", seed)))
-    not_tested = dict(finding.not_tested)
-    if control is None:
-        not_tested["control"] = "The original model's scores were not given."
-    elif all(np.array_equal(now.logits, then.logits) for now, then in zip(sets, control, strict=True)):
+    seed = derive_seed("audit", seed)
+    finding = _judged(sets, original, chosen, seed)
+    skipped = {}
+    if original is None:
+        skipped["control"] = "The original model was not given."
+    elif _identical(sets, original):
         reason = "The scores are identical to the original model's, so this is the original or a copy of it."
         finding = replace(
             finding, verdict=Verdict.NOT_FORGOTTEN, reason=reason, powered=True, people_needed=None
         )
+    if relearned is None:
+        skipped["relearning"] = "No copy of the model was trained further."
+    elif _identical(sets, relearned):
+        skipped["relearning"] = "The relearned scores are identical to the model's own."
+    else:
+        finding = with_relearning(finding, _judged(relearned, original, method_named("witness"), seed))
     statistics = {name: float(f"{x:.4g}") for name, x in finding.statistics.items() if math.isfinite(x)}
-    return replace(finding, method=chosen.name, not_tested=not_tested, statistics=statistics)
+    return replace(
+        finding, method=chosen.name, not_tested=finding.not_tested | skipped, statistics=statistics
+    )
 
 
-def _parts(sets: ScoreSets, original: ScoreSets | None, method: Method, seed: int) -> list[Finding]:
+def refuse_empty(filled: list[bool]) -> None:
+    if not all(filled):
+        empty = ScoreSets._fields[filled.index(False)]
+        raise InputError(f"The set {empty!r} is empty. An audit needs forgotten, member and unseen rows.")
+
+
+def _judged(sets: ScoreSets, original: ScoreSets | None, method: Method, seed: int) -> Finding:
     erased, kept, referenced = (_classes(scores) for scores in sets)
     possible = np.any([np.isfinite(scores.logits).any(0) for scores in sets], axis=0)
     testable = erased & referenced & possible
@@ -88,10 +107,6 @@ def _parts(sets: ScoreSets, original: ScoreSets | None, method: Method, seed: in
     if (erased & possible & ~referenced).any():
         reason = "A class of the erased rows has no unseen rows to compare them with."
         parts.append(Finding.untested(reason, check="class without unseen rows"))
-    return parts
-
-
-def _joined(parts: list[Finding]) -> Finding:
     gravest = min(parts, key=lambda part: _GRAVITY.index(part.verdict))
     return replace(
         gravest,
@@ -107,22 +122,38 @@ def _classes(scores: Scores) -> Mask:
     return np.bincount(scores.labels, minlength=scores.logits.shape[1]) > 0
 
 
-def _refuse_misfits(sets: ScoreSets, original: ScoreSets | None) -> None:
-    widths = sorted({scores.logits.shape[1] for scores in (*sets, *(original or ()))})
-    if len(widths) > 1:
-        raise InputError(
-            f"The scores have {widths[0]} classes here and {widths[-1]} there. Use one list for all."
-        )
-    for name, now, then in zip(sets._fields, sets, original or sets, strict=True):
-        if not np.array_equal(now.labels, then.labels):
+def _identical(sets: ScoreSets, other: ScoreSets) -> bool:
+    return all(np.array_equal(one.logits, two.logits) for one, two in zip(sets, other, strict=True))
+
+
+def _refuse_misfits(sets: ScoreSets, *others: ScoreSets | None) -> None:
+    width = sets.forgotten.logits.shape[1]
+    for other in filter(None, (sets, *others)):
+        for name, own, scores in zip(sets._fields, sets, other, strict=True):
+            if scores.logits.shape[1] != width:
+                raise InputError(
+                    f"Some scores have {width} classes and others {scores.logits.shape[1]}. Give all the same "
+                    "columns, with -inf for a class that a model lacks."
+                )
+            if not np.array_equal(own.labels, scores.labels):
+                raise InputError(
+                    f"The models' scores on {name} are of different rows. Score the same, in order."
+                )
+
+
+def _refuse_false_shadows(sets: ScoreSets, original: ScoreSets | None) -> None:
+    """A shadow must be a model of its own. One that is the original would vouch for itself."""
+    if any(scores.shadows is None for scores in sets):
+        return
+    models = {"the audited model": sets, "the original model": original}
+    seen = {
+        b"".join(each.margins.tobytes() for each in model): name for name, model in models.items() if model
+    }
+    shadows = [scores.shadows.margins for scores in sets if scores.shadows is not None]
+    for number, margins in enumerate(zip(*(each.T for each in shadows), strict=False), start=1):
+        key = b"".join(part.tobytes() for part in margins)
+        if key in seen:
             raise InputError(
-                f"The original's scores on {name} are of other rows. Score the same rows, in order."
+                f"Shadow model {number} has the very scores of {seen[key]}. Train a separate one."
             )
-
-
-def _refuse_unreferenced(sets: ScoreSets) -> None:
-    missing = np.flatnonzero(_classes(sets.forgotten) & ~_classes(sets.unseen))
-    if len(missing):
-        raise InputError(
-            f"Class {missing[0]} has forgotten rows but no unseen ones. Add unseen rows of that class."
-        )
+        seen[key] = f"shadow model {number}"

@@ -73,7 +73,7 @@ def audit_classes(sets: ScoreSets, original: ScoreSets | None, classes: Mask) ->
 
 
 def _trace(sets: ScoreSets, classes: Mask) -> Trace:
-    """The strongest of the tests on all the classes together and on each alone, corrected for their number."""
+    """The strongest of the tests on the classes together and on each alone, corrected for their number."""
     choices = [classes]
     if classes.sum() > 1:
         choices += [np.arange(len(classes)) == label for label in np.flatnonzero(classes)]

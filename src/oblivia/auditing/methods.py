@@ -1,5 +1,6 @@
 """The audit methods by name. A method's module loads only when it is asked for."""
 
+import dataclasses
 import importlib
 from typing import Protocol
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from oblivia.auditing.mixture import Estimate
 from oblivia.auditing.samples import Samples
-from oblivia.core.errors import unknown
+from oblivia.core.errors import InputError, unknown
 
 
 class Method(Protocol):
@@ -21,15 +22,27 @@ class Method(Protocol):
 
 METHODS = {
     "witness": "witness:Witness",
+    "smi": "smi:Smi",
+    "smi-m": "smi_m:SmiM",
+    "loss": "attacks.loss:Loss",
+    "lira": "attacks.lira:Lira",
+    "rmia": "attacks.rmia:Rmia",
+    "iam": "attacks.iam:Iam",
+    "ruli": "attacks.ruli:Ruli",
 }
 
 
-def method_named(method: str | Method) -> Method:
-    """The method of that name, with its default options. A method that is already made passes through."""
+def method_named(method: str | Method, **options: object) -> Method:
+    """The method of that name, with these options. A method that is already made passes through."""
     if not isinstance(method, str):
         return method
     if method not in METHODS:
         raise unknown("audit method", method, METHODS)
     module, name = METHODS[method].split(":")
-    made: Method = getattr(importlib.import_module(f"oblivia.auditing.{module}"), name)()
+    kind = getattr(importlib.import_module(f"oblivia.auditing.{module}"), name)
+    if foreign := options.keys() - {field.name for field in dataclasses.fields(kind)}:
+        raise InputError(
+            f"The method {method} has no option {min(foreign)!r}. Leave it out, or name another."
+        )
+    made: Method = kind(**options)
     return made

@@ -127,7 +127,7 @@ class Mixture:
 
 @dataclass(frozen=True)
 class Estimate:
-    """What a method measures: a rate that is not clipped, its interval, and the witness that vouches for it."""
+    """What a method measures: an unclipped rate, its interval, and the witness that vouches for it."""
 
     rate: float
     interval: tuple[float, float]
@@ -135,9 +135,14 @@ class Estimate:
     statistics: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, samples: Samples, witness: PerRow, **statistics: float) -> "Estimate":
+    def of(
+        cls, samples: Samples, witness: PerRow, rate: float | None = None, **statistics: float
+    ) -> "Estimate":
+        """A method may have a `rate` of its own. The witness's interval then stretches to hold it."""
         mixture = Mixture.of(samples, witness)
-        return cls(mixture.rate, mixture.interval, mixture, statistics)
+        rate = mixture.rate if rate is None else rate
+        low, high = mixture.interval
+        return cls(rate, (min(low, clipped(rate)), max(high, clipped(rate))), mixture, statistics)
 
 
 def clipped(rate: float) -> float:

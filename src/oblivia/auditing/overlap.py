@@ -1,49 +1,53 @@
 """The three sets must be disjoint, or the audit compares rows with themselves."""
 
 import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from oblivia.auditing.scores import Floats, ScoreSets
-from oblivia.core.errors import InputError, warn
+from oblivia.auditing.scores import RowError, ScoreSets
+from oblivia.core.errors import warn
 
-# Rows are told apart by their scores only where fewer than this share of a set's own scores repeat.
+# Keys tell rows apart only where fewer than this share of a set's own keys repeat.
 MAX_REPEATS = 0.05
 MIN_ROWS = 20
 
-
-class OverlapError(InputError):
-    """Two sets share a person or their rows. `places` holds one instance: each set's name, and its row."""
-
-    def __init__(self, what: str, *places: tuple[str, int]) -> None:
-        super().__init__(what, *places)
-        self.what, self.places = what, places
-
-    def __str__(self) -> str:
-        return self.located([f"index {row} of {name}" for name, row in self.places])
-
-    def located(self, places: list[str]) -> str:
-        return f"The sets overlap: {self.what}, at {' and '.join(places)}. Put each person in one set only."
+Named = tuple[str, NDArray[Any]]
 
 
 def refuse_overlap(sets: ScoreSets) -> None:
-    for (name, first), (other, second) in itertools.combinations(zip(sets._fields, sets, strict=True), 2):
-        if first.people is not None and second.people is not None:
-            shared, here, there = np.intersect1d(first.people, second.people, return_indices=True)
-            if len(shared):
-                what = f"the person {str(shared[0])[:80]!r} is in two"
-                raise OverlapError(what, (name, int(here[0])), (other, int(there[0])))
-        if max(len(first), len(second)) < MIN_ROWS or _coarse(first.margins) or _coarse(second.margins):
+    for (name, first), (other, second) in _pairs([scores.people for scores in sets]):
+        shared, here, there = np.intersect1d(first, second, return_indices=True)
+        if len(shared):
+            problem = (
+                f"the sets overlap, as both rows belong to {str(shared[0])[:80]!r}. Put each person in one."
+            )
+            raise RowError(problem, (name, int(here[0])), (other, int(there[0])))
+    refuse_copies([scores.margins for scores in sets], "scores")
+
+
+def refuse_copies(keys: Sequence[NDArray[Any] | None], what: str) -> None:
+    """Real tables hold a few identical rows of different people, so only a wholesale match is refused."""
+    telling = [None if each is None or _repeats(each) else each for each in keys]
+    for (name, first), (other, second) in _pairs(telling):
+        if max(len(first), len(second)) < MIN_ROWS:
             continue
-        # Real tables hold a few identical rows of different people, so only a wholesale match is refused.
-        shared, here, there = np.intersect1d(first.margins, second.margins, return_indices=True)
-        share = np.isfinite(shared).sum() / min(len(first), len(second))
-        if share > 0.5 and len(shared) > 2:
-            what = f"{len(shared):,} rows have the very same scores in two"
-            raise OverlapError(what, (name, int(here[0])), (other, int(there[0])))
-        if share > MAX_REPEATS:
-            warn(f"{len(shared):,} rows have the very same scores in {name} and {other}. Check for copies.")
+        shared, here, there = np.intersect1d(first, second, return_indices=True)
+        if len(shared) > max(min(len(first), len(second)) / 2, 2):
+            problem = (
+                f"the sets overlap, as {len(shared):,} rows have the same {what} in both. Put each in one."
+            )
+            raise RowError(problem, (name, int(here[0])), (other, int(there[0])))
+        if len(shared) > MAX_REPEATS * min(len(first), len(second)):
+            warn(f"{len(shared):,} rows have the same {what} in {name} and in {other}. Check for copies.")
 
 
-def _coarse(margins: Floats) -> bool:
-    return len(np.unique(margins)) < (1 - MAX_REPEATS) * len(margins)
+def _pairs(keys: Sequence[NDArray[Any] | None]) -> Iterator[tuple[Named, Named]]:
+    named = [(name, each) for name, each in zip(ScoreSets._fields, keys, strict=True) if each is not None]
+    return itertools.combinations(named, 2)
+
+
+def _repeats(keys: NDArray[Any]) -> bool:
+    return len(np.unique(keys)) < (1 - MAX_REPEATS) * len(keys)

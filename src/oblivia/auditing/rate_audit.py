@@ -9,10 +9,12 @@ from oblivia.auditing.methods import Method
 from oblivia.auditing.mixture import MIN_SEPARATION, PASS_RATE, Need, clipped
 from oblivia.auditing.samples import Samples
 from oblivia.auditing.shape import Shape
+from oblivia.auditing.witness import Witness
 from oblivia.core.evidence import Verdict
 
 MIN_REFERENCE_PEOPLE = 20
 Z_ALARM = 2.58
+Z_DEPTH = 2.33
 FIT_LEVEL = 0.01
 MAX_RATE = 1.3
 MAX_ORIGINAL_RATE = 0.1
@@ -32,7 +34,7 @@ class Reading:
         self.mixture = self.estimate.mixture
         self.low, self.high = self.estimate.interval
         self.has_signal = self.mixture.separation >= MIN_SEPARATION
-        self._shape = Shape(samples, samples.margins)
+        self._shape = Shape(samples)
         self.rank_z = self._shape.rank_z()
         self.statistics = {"separation": self.mixture.separation, "rank_z": self.rank_z}
 
@@ -40,6 +42,11 @@ class Reading:
     def fits(self) -> bool:
         self.statistics["fit_p"] = self._shape.fit_p(self._random)
         return self.statistics["fit_p"] > FIT_LEVEL
+
+    @cached_property
+    def errs_deeply(self) -> bool:
+        self.statistics["depth_z"] = self._shape.depth_z()
+        return self.statistics["depth_z"] < -Z_DEPTH
 
 
 def audit_rate(samples: Samples, original: Samples | None, method: Method, seed: int) -> Finding:
@@ -50,7 +57,7 @@ def audit_rate(samples: Samples, original: Samples | None, method: Method, seed:
             check="rate",
         )
     reading = Reading(samples, method, seed)
-    control = None if original is None else Reading(original, method, seed)
+    control = None if original is None else Reading(original, Witness(), seed)
     verdict, reason, need = _decide(reading, control)
     # With no signal on either model there is nothing for the control to overturn.
     matters = reading.has_signal or verdict.refuses
@@ -72,7 +79,7 @@ def audit_rate(samples: Samples, original: Samples | None, method: Method, seed:
         rate=round(clipped(reading.estimate.rate), 4) if shown else None,
         interval=(round(reading.low, 4), round(reading.high, 4)) if shown else None,
         reason=reason if need is None else f"{reason}; {_how_many(need)}.",
-        powered=verdict != Verdict.INCONCLUSIVE or (shown and (control or reading).mixture.powered),
+        powered=verdict != Verdict.INCONCLUSIVE or (shown and reading.mixture.powered),
         people_needed=None if need is None else need.people,
         statistics=statistics,
     )
@@ -102,6 +109,12 @@ def _decide(reading: Reading, control: Reading | None) -> tuple[Verdict, str, Ne
         )
         return Verdict.INCONCLUSIVE, reason, None
     if reading.low >= PASS_RATE and reading.estimate.rate <= MAX_RATE:
+        if reading.errs_deeply:
+            reason = (
+                "The model's worst errors go deeper on the erased rows than on unseen rows, as they do when a "
+                "method has pushed their scores down."
+            )
+            return Verdict.INCONCLUSIVE, reason, None
         return Verdict.FORGOTTEN, "The erased rows score like rows that the model never saw.", None
     need = mixture.need()
     if need is not None and need.people > mixture.people:

@@ -9,11 +9,14 @@ between two rows of one person, a weighted mean is as precise as the mean of
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from oblivia.auditing.scores import Floats, Indices, Mask, Scores, ScoreSets
+
+T = TypeVar("T", bound=np.generic)
 
 # A value for each row of the forgotten, member and unseen sets, in that order.
 PerRow = tuple[Floats, Floats, Floats]
@@ -38,7 +41,14 @@ class Sample:
     def of(cls, scores: Scores, class_shares: Floats) -> "Sample":
         rows = np.flatnonzero(class_shares[scores.labels])
         labels = scores.labels[rows]
-        weights = class_shares[labels] / np.bincount(labels)[labels]
+        return cls._weighted(scores, rows, class_shares[labels] / np.bincount(labels)[labels])
+
+    @classmethod
+    def whole(cls, scores: Scores) -> "Sample":
+        return cls._weighted(scores, np.arange(len(scores)), np.full(len(scores), 1 / len(scores)))
+
+    @classmethod
+    def _weighted(cls, scores: Scores, rows: Indices, weights: Floats) -> "Sample":
         if scores.people is None:
             return cls(scores, rows, weights, np.arange(len(rows)))
         return cls(scores, rows, weights, np.unique(scores.people[rows], return_inverse=True)[1])
@@ -92,7 +102,7 @@ class Samples(NamedTuple):
     def margins(self) -> PerRow:
         return self.forgotten.margins, self.members.margins, self.unseen.margins
 
-    def split(self, values: Floats) -> PerRow:
+    def split(self, values: NDArray[T]) -> tuple[NDArray[T], NDArray[T], NDArray[T]]:
         """Undo a concatenation over the three sets."""
         n, m = len(self.forgotten.rows), len(self.members.rows)
         return values[:n], values[n : n + m], values[n + m :]

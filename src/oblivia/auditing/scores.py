@@ -4,12 +4,15 @@ The margin of a row with logits z and label y is z_y − log Σ_{j≠y} exp z_j 
 probability of the true label. Unlike p, it does not saturate on rows that the model is sure of.
 """
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from oblivia.core.errors import InputError
+from oblivia.core.errors import InputError, listing
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -19,15 +22,40 @@ Mask = NDArray[np.bool_]
 SUM_TOLERANCE = 0.01
 
 
-class BadRowError(InputError):
-    """One row's scores cannot be used. A reader can say where that row lies in its file."""
+class RowError(InputError):
+    """Some rows cannot be used. Each place is a set's name and an index, which a reader can translate."""
 
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = row, problem
+    def __init__(self, problem: str, *places: tuple[str, int]) -> None:
+        super().__init__(problem, *places)
+        self.problem, self.places = problem, places
 
     def __str__(self) -> str:
-        return f"The row at index {self.row} {self.problem}"
+        return f"At {' and '.join(f'index {row} of {name}' for name, row in self.places)}: {self.problem}"
+
+
+class Role(IntEnum):
+    """What a shadow model did with a row."""
+
+    OUT = 0
+    IN = 1
+    UNLEARNED = 2
+
+
+class Shadows(NamedTuple):
+    """Shadow models' margins on some rows. Each array has the shape (rows, models).
+
+    Attributes:
+        roles: 0 where the model never saw the row, 1 where it trained on it, 2 where it then unlearned it.
+        before: The margins before the unlearning, if there was any.
+    """
+
+    margins: Floats
+    roles: Indices
+    before: Floats | None = None
+
+    def take(self, rows: Indices | Mask | slice, models: slice = slice(None)) -> "Shadows":
+        before = None if self.before is None else self.before[rows, models]
+        return Shadows(self.margins[rows, models], self.roles[rows, models], before)
 
 
 class Scores:
@@ -38,6 +66,7 @@ class Scores:
         labels: Each row's true class, as the index of its column.
         people: Each row's owner. Without it, each row is a person.
         features: A layer's activations, shape (rows, width), for `smi` and `smi-m`.
+        shadows: Shadow models' margins on the same rows, for `lira`, `rmia`, `iam` and `ruli`.
     """
 
     def __init__(
@@ -47,26 +76,25 @@ class Scores:
         people: ArrayLike | None = None,
         *,
         features: ArrayLike | None = None,
+        shadows: Shadows | None = None,
     ) -> None:
-        self.logits = _matrix(logits, "logits")
+        self.logits = as_matrix(logits, "logits")
         self.labels = _labels(labels, *self.logits.shape)
-        self.people = None if people is None else np.asarray(people)
-        self.features = None if features is None else _matrix(features, "features")
-        if self.people is not None and self.people.shape != self.labels.shape:
-            raise InputError(f"There are {len(self):,} rows but {self.people.size:,} ids. Give one id a row.")
-        if self.features is not None:
-            if len(self.features) != len(self):
-                raise InputError(
-                    f"There are {len(self):,} rows of logits but {len(self.features):,} of features."
-                )
-            refuse_rows(
-                ~np.isfinite(self.features).all(1), "has a feature that is not finite. Check the model."
-            )
+        self.people = None if people is None else _ids(people, len(self))
+        self.features = None if features is None else as_matrix(features, "features")
+        self.shadows = shadows
         # The maximum is NaN or +∞ if any logit is, and −∞ if no class is possible.
         refuse_rows(
             ~np.isfinite(self.logits.max(1, initial=-np.inf)),
-            "has a score that is NaN or +infinity, or none above -infinity. Check the model's outputs.",
+            "a score is NaN or +infinity, or all are -infinity. Check the model's outputs.",
         )
+        if self.features is not None:
+            _refuse_shape(self.features, (len(self), self.features.shape[1]), "features")
+            refuse_rows(~np.isfinite(self.features).all(1), "a feature is not finite. Check the model.")
+        if shadows is not None:
+            for part in (shadows.margins, shadows.roles):
+                _refuse_shape(part, (len(self), shadows.margins.shape[-1]), "shadows' margins or roles")
+            refuse_rows(np.isnan(shadows.margins).any(1), "a shadow's margin is NaN. Check that model.")
         self.margins = margins(self.logits, self.labels)
 
     @classmethod
@@ -83,9 +111,13 @@ class Scores:
         return f"<Scores of {len(self):,} rows and {self.logits.shape[1]:,} classes>"
 
     def take(self, rows: Indices | Mask) -> "Scores":
-        people = None if self.people is None else self.people[rows]
-        features = None if self.features is None else self.features[rows]
-        return Scores(self.logits[rows], self.labels[rows], people, features=features)
+        return Scores(
+            self.logits[rows],
+            self.labels[rows],
+            None if self.people is None else self.people[rows],
+            features=None if self.features is None else self.features[rows],
+            shadows=None if self.shadows is None else self.shadows.take(rows),
+        )
 
 
 class ScoreSets(NamedTuple):
@@ -108,42 +140,82 @@ def margins(logits: Floats, labels: Indices) -> Floats:
     return result
 
 
+def bounded(values: Floats) -> Floats:
+    """Infinite values moved to just beyond the finite ones, for whatever takes means or distances."""
+    finite = values[np.isfinite(values)]
+    result: Floats = values.clip(finite.min(initial=0) - 1, finite.max(initial=0) + 1)
+    return result
+
+
 def log_probabilities(probabilities: ArrayLike) -> Floats:
-    values = _matrix(probabilities, "probabilities")
-    refuse_rows(np.isnan(values).any(1), "has a probability that is NaN. Check the model's outputs.")
+    values = as_matrix(probabilities, "probabilities")
+    refuse_rows(np.isnan(values).any(1), "a probability is NaN. Check the model's outputs.")
     refuse_rows(
         (values < 0).any(1) | (np.abs(values.sum(1) - 1) > SUM_TOLERANCE),
-        "has probabilities that are negative or do not sum to 1. Give one for every class, or give logits.",
+        "the probabilities are negative or do not sum to 1. Give one for every class, or give logits.",
     )
     with np.errstate(divide="ignore"):
         return np.log(values)
 
 
-def refuse_rows(bad: NDArray[np.bool_] | np.bool_, problem: str) -> None:
+def widened(logits: Floats, own: Sequence[Any], classes: Sequence[Any]) -> Floats:
+    """Columns in the order of `classes`. A class that the model lacks is impossible."""
+    if logits.shape[1] != len(own) or not set(own) <= set(classes):
+        raise InputError(
+            f"The model's {logits.shape[1]} columns do not match the classes {listing(map(str, classes))}. "
+            "Name one class for each column."
+        )
+    result = np.full((len(logits), len(classes)), -np.inf)
+    result[:, [classes.index(label) for label in own]] = logits
+    return result
+
+
+@contextmanager
+def rows_of(name: str) -> Iterator[None]:
+    """Say which set the rows of an error inside the block belong to."""
+    try:
+        yield
+    except RowError as error:
+        raise RowError(error.problem, *((name, row) for _, row in error.places)) from None
+
+
+def refuse_rows(bad: Mask | np.bool_, problem: str, where: str = "the scores") -> None:
     if bad.any():
-        raise BadRowError(int(bad.argmax()), problem)
+        raise RowError(problem, (where, int(bad.argmax())))
 
 
-def _matrix(values: ArrayLike, what: str) -> Floats:
+def as_matrix(values: ArrayLike, what: str) -> Floats:
     try:
         matrix = np.asarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as cause:
+    except (TypeError, ValueError, RuntimeError) as cause:
         raise InputError(f"The {what} are not an array of numbers: {cause}.") from None
     if matrix.ndim != 2:
         raise InputError(f"The {what} have the shape {matrix.shape}. Give a matrix with one row an example.")
     return matrix
 
 
+def _refuse_shape(values: NDArray[Any], shape: tuple[int, ...], what: str) -> None:
+    if values.shape != shape:
+        raise InputError(
+            f"The {what} have the shape {values.shape}. It must be {shape}, to match the scores."
+        )
+
+
+def _ids(people: ArrayLike, rows: int) -> NDArray[Any]:
+    ids = np.asarray(people)
+    _refuse_shape(ids, (rows,), "people's ids")
+    return ids.astype(str) if ids.dtype == object and not all(isinstance(i, bytes) for i in ids) else ids
+
+
 def _labels(labels: ArrayLike, rows: int, classes: int) -> Indices:
-    values: NDArray[Any] = np.asarray(labels)
-    if values.shape != (rows,):
-        raise InputError(f"There are {rows:,} rows but the labels have the shape {values.shape}.")
+    values = np.asarray(labels)
+    _refuse_shape(values, (rows,), "labels")
     if rows and classes < 2:
         raise InputError("The scores have one column. Give one for each class, also where there are two.")
     if rows and values.dtype.kind not in "biuf":
         raise InputError("The labels are not numbers. Give each as the index of its class's column.")
     refuse_rows(
         ~np.isin(values, np.arange(classes)),
-        f"has a label with no score column. Labels must be whole numbers from 0 to {classes - 1}.",
+        f"the label has no score column. Labels must be whole numbers from 0 to {classes - 1}.",
     )
     return values.astype(np.intp)

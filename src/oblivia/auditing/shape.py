@@ -1,4 +1,4 @@
-"""Two tests of the margins that do not rest on the mixture, and so can notice when it is wrong.
+"""Three tests of the margins that do not rest on the mixture, and so can notice when it is wrong.
 
 The rank test asks whether forgotten rows score below unseen ones. With AUC = P(forgotten > unseen),
 
@@ -10,9 +10,16 @@ margins, and q = (1 − ρ)a + ρb,
     T = min over ρ of Σ (f − q)² / (q/n + (1 − ρ)²a/m + ρ²b/k).
 
 Bins in the tails are nearly empty, so T is compared with redraws of all three sets, not with a χ² law.
+
+The depth test asks whether the model's worst errors on forgotten rows go deeper than on unseen ones. Gradient
+ascent that stops at the right accuracy gets the number of errors right, but drives the rows that it has
+flipped on and on, as their gradient is the largest. With u a row's rank in F ∪ N, the test compares the two
+sets' means of (1 + log 4u) for u < ¼, and 0 elsewhere. That has the mean 0 wherever the lowest quarter is spread
+like N's, however many rows fall into it, so a mixture does not set it off.
 """
 
 import math
+from typing import Literal
 
 import numpy as np
 
@@ -21,16 +28,16 @@ from oblivia.auditing.scores import Floats
 
 QUANTILES = (0.02, 0.05, 0.10, 0.20, 0.35, 0.50, 0.75, 0.90)
 REDRAWS = 499
+LOW_SHARE = 0.25
 
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _RATES = np.linspace(0, 1, 41)[:, None]
 
 
 class Shape:
-    """Both tests, for one value a row."""
-
-    def __init__(self, samples: Samples, values: tuple[Floats, Floats, Floats]) -> None:
+    def __init__(self, samples: Samples) -> None:
         self.samples = samples
-        pooled = np.concatenate(values)
+        pooled = np.concatenate(samples.margins)
         self.ranks = samples.split(mid_ranks(pooled, pooled))
         self.sizes = effective_sizes(samples, self.ranks)
         order = np.argsort(self.ranks[2])
@@ -42,6 +49,15 @@ class Shape:
         lower, upper = (self._below[self._unseen.searchsorted(self.ranks[0], side)] for side in _SIDES)
         auc = self.samples.forgotten.mean(lower + upper) / 2
         return (auc - 0.5) / math.sqrt((1 / n + 1 / k) / 12)
+
+    def depth_z(self) -> float:
+        n, _, k = self.sizes
+        pooled = np.concatenate([self.ranks[0], self.ranks[2]])
+        u = mid_ranks(pooled, pooled) / LOW_SHARE
+        depths = np.where(u < 1, 1 + np.log(u), 0)
+        forgotten, unseen = np.split(depths, [len(self.ranks[0])])
+        difference = self.samples.forgotten.mean(forgotten) - self.samples.unseen.mean(unseen)
+        return difference / math.sqrt(depths.var() * (1 / n + 1 / k)) if depths.var() else 0.0
 
     def fit_p(self, random: np.random.Generator) -> float:
         edges = np.unique(self._unseen[self._below[1:].searchsorted(QUANTILES)])
@@ -55,9 +71,6 @@ class Shape:
             random.multinomial(size, p, (REDRAWS, 1)) for size, p in zip((n, m, k), shares, strict=True)
         )
         return (1 + int((_misfits(f, a, b, sizes).min(-1) >= misfits.min()).sum())) / (1 + REDRAWS)
-
-
-_SIDES = ("left", "right")
 
 
 def _counts(sample: Sample, ranks: Floats, size: int, edges: Floats) -> Floats:

@@ -2,10 +2,10 @@
 
 A margin becomes its rank u among the reference rows, so infinite margins need no care and an increasing
 transform changes nothing. Ridge regression of "is unseen" on a constant and the bumps exp(−(11u − j)²/2),
-j = 0..11, gives the witness. A reference row is scored by a fit that left its person out, or noise would
-pass for a gap. A forgotten row is scored by the mean of the fits.
+j = 0..11, gives the witness.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,48 +13,55 @@ import numpy as np
 
 from oblivia.auditing.mixture import Estimate
 from oblivia.auditing.samples import PerRow, Samples, mid_ranks
-from oblivia.auditing.scores import Floats, Indices
+from oblivia.auditing.scores import Floats
 
 BUMPS = 12
 FOLDS = 5
 PENALTY = 1e-3
 
+Scorer = Callable[[Floats], Floats]
+
 
 @dataclass(frozen=True)
 class Witness:
+    """The learned witness."""
+
     name: ClassVar[str] = "witness"
 
     def estimate(self, samples: Samples, random: np.random.Generator) -> Estimate:
-        return Estimate.of(samples, learn_witness(samples, random))
+        margins = np.concatenate(samples.margins)
+        features = _, members, unseen = samples.split(
+            _bumps(mid_ranks(margins, margins[len(samples[0].rows) :]))
+        )
+
+        def fit(member_weights: Floats, unseen_weights: Floats) -> Scorer:
+            a, b = members.T * member_weights, unseen.T * unseen_weights
+            gram = (a @ members + b @ unseen) / 2 + PENALTY * np.eye(BUMPS + 1)
+            # The targets are ∓½, and the two sets weigh ½ each.
+            coefficients = np.linalg.solve(gram, (b.sum(1) - a.sum(1)) / 4)
+            return lambda x: x @ coefficients
+
+        return Estimate.of(samples, cross_fitted(samples, features, fit, random))
 
 
-def learn_witness(samples: Samples, random: np.random.Generator) -> PerRow:
-    forgotten, members, unseen = samples
-    n = len(forgotten.rows)
-    margins = np.concatenate(samples.margins)
-    features = _bumps(mid_ranks(margins, margins[n:]))
-    references = features[n:]
-    weights = np.concatenate([members.weights, unseen.weights]) / 2
-    target = np.repeat([-0.5, 0.5], [len(members.rows), len(unseen.rows)])
-    held = reference_folds(samples, random)
+def cross_fitted(
+    samples: Samples, inputs: PerRow, fit: Callable[[Floats, Floats], Scorer], random: np.random.Generator
+) -> PerRow:
+    """A witness that has not seen the rows that it scores, or noise would pass for a gap.
 
-    grams = np.stack([references[rows].T * weights[rows] @ references[rows] for rows in held])
-    moments = np.stack([(weights * target)[rows] @ references[rows] for rows in held])
-    witness = np.zeros(len(margins))
-    for rows, gram, moment in zip(held, grams.sum(0) - grams, moments.sum(0) - moments, strict=True):
-        fit = np.linalg.solve(gram + PENALTY * np.eye(BUMPS + 1), moment)
-        witness[n + rows] = references[rows] @ fit
-        witness[:n] += features[:n] @ fit / FOLDS
-    # Where every margin is the same, the folds' constants are all that would be left to differ.
-    return samples.split(witness if margins[n:].min() < margins[n:].max() else np.zeros(len(margins)))
-
-
-def reference_folds(samples: Samples, random: np.random.Generator) -> list[Indices]:
-    """Each fold's positions among the members and then the unseen rows. No person spans two folds."""
-    folds = np.concatenate(
-        [random.permutation(sample.people)[sample.owners] % FOLDS for sample in samples[1:]]
-    )
-    return [np.flatnonzero(folds == fold) for fold in range(FOLDS)]
+    `fit` gets the weights of the members and of the unseen rows, with one fold of people at zero. A reference
+    row is scored by the fit that left it out, and a forgotten row by the mean of the fits.
+    """
+    references = samples[1:]
+    folds = [random.permutation(sample.people)[sample.owners] % FOLDS for sample in references]
+    f, a, b = (np.zeros(len(sample.rows)) for sample in samples)
+    for fold in range(FOLDS):
+        held = [each == fold for each in folds]
+        kept = [sample.weights * ~rows for sample, rows in zip(references, held, strict=True)]
+        score = fit(*(weights / weights.sum() for weights in kept))
+        f += score(inputs[0]) / FOLDS
+        a[held[0]], b[held[1]] = score(inputs[1][held[0]]), score(inputs[2][held[1]])
+    return f, a, b
 
 
 def _bumps(ranks: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""Baselines: membership attacks that score each row, turned into a forgetting rate."""

@@ -1,0 +1,19 @@
+"""`loss`: a row with a low loss is called a member. The margin orders rows as the loss does, in reverse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from oblivia.auditing.attacks.base import Attack
+from oblivia.auditing.samples import Samples
+from oblivia.auditing.scores import Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loss(Attack):
+    """A threshold on the loss."""
+
+    name = "loss"
+
+    def membership(self, samples: Samples) -> Floats:
+        return np.concatenate(samples.margins)

@@ -1,0 +1,77 @@
+"""Shadow models: networks trained like the audited one, each on a random half of the audit's people."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from torch import nn
+
+from oblivia.auditing.scores import Floats, Indices, Role, Shadows, margins
+from oblivia.core.errors import InputError
+from oblivia.core.hashing import derive_seed
+from oblivia.core.progress import track
+from oblivia.core.workers import IN_PROCESS, Workers
+from oblivia.models.examples import Examples
+from oblivia.models.factory import Factory
+from oblivia.models.inference import logits
+from oblivia.models.recipe import Recipe
+from oblivia.models.runtime import Device, repeatable
+from oblivia.models.trainer import train
+
+SHADOWS = 8
+
+# The method under audit: from a model, its rows to retain and its rows to forget, to the model afterwards.
+Unlearner = Callable[[nn.Module, Examples, Examples], nn.Module]
+
+
+def train_shadows(
+    factory: Factory,
+    recipe: Recipe,
+    examples: Examples,
+    *,
+    count: int = SHADOWS,
+    unlearner: Unlearner | None = None,
+    seed: int = 0,
+    workers: Workers = IN_PROCESS,
+    device: Device = "auto",
+) -> Shadows:
+    """The margins of `count` new models on `examples`. The models themselves are not kept.
+
+    Every person is out of half of them, whichever set the person is in. With an `unlearner`, each model then
+    unlearns half of the people that it trained on.
+    """
+    cycle = [Role.OUT, Role.IN] if unlearner is None else [Role.OUT, Role.IN, Role.OUT, Role.UNLEARNED]
+    if count < len(cycle):
+        raise InputError(f"{count} shadow models cannot give a row every role. Ask for {len(cycle)} or more.")
+    people = np.arange(len(examples)) if examples.people is None else examples.people
+    ids, owners = np.unique(people, return_inverse=True)
+    random = np.random.default_rng(derive_seed("shadow roles", seed))
+    roles = random.permuted(np.tile(np.resize(cycle, count), (len(ids), 1)), axis=1)[owners]
+    jobs = [(roles[:, number], derive_seed("shadow", seed, number)) for number in range(count)]
+    results = workers.map(partial(_shadow, factory, recipe, examples, unlearner, device), jobs)
+    before, after = np.stack(list(track(results, "Training shadow models", count)), axis=-1)
+    return Shadows(after, roles, None if unlearner is None else before)
+
+
+def _shadow(
+    factory: Factory,
+    recipe: Recipe,
+    examples: Examples,
+    unlearner: Unlearner | None,
+    device: Device,
+    job: tuple[Indices, int],
+) -> Floats:
+    """One model's margins before and after its unlearning."""
+    roles, seed = job
+
+    def read(model: nn.Module) -> Floats:
+        return margins(logits(model, examples).double().numpy(), examples.labels.numpy())
+
+    # On one thread, so that the number of workers changes no result.
+    with repeatable(threads=1):
+        model = train(factory, examples.subset(roles != Role.OUT), recipe, seed=seed, device=device)
+        before = read(model)
+        if unlearner is None:
+            return np.stack([before, before])
+        retain, forget = examples.subset(roles == Role.IN), examples.subset(roles == Role.UNLEARNED)
+        return np.stack([before, read(unlearner(model, retain, forget))])
