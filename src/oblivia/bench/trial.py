@@ -1,0 +1,140 @@
+"""One request and one seed: train an original and two retrains, and measure each method against one."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from oblivia.bench.comparison import FLOOR, NOTHING, SHORT, Measurement
+from oblivia.bench.requests import Mask
+from oblivia.core.hashing import derive_seed
+from oblivia.forgetting.runner import obstacle, run_method
+from oblivia.forgetting.scout import short_retrain
+from oblivia.forgetting.task import DeclinedError, Task
+from oblivia.models.examples import Examples
+from oblivia.models.factory import Factory
+from oblivia.models.inference import logits
+from oblivia.models.recipe import Recipe
+from oblivia.models.runtime import Device, resolve_device
+from oblivia.models.trainer import DivergedError, train
+from oblivia.unlearning.request import Request
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    """
+    Attributes:
+        name: The kind of request.
+        erased: The mask of the forget rows among `training`.
+    """
+
+    name: str
+    training: Examples
+    erased: Mask
+    test: Examples
+    factory: Factory
+    recipe: Recipe
+    seed: int
+    device: Device = "cpu"
+
+    @cached_property
+    def request(self) -> Request:
+        return Request(
+            model=self._train(self.training, "original"),
+            retain=self.training.subset(~self.erased),
+            forget=self.training.subset(self.erased),
+            unseen=self.test,
+            recipe=self.recipe,
+            factory=self.factory,
+            seed=self.seed,
+            device=self.device,
+        )
+
+    @property
+    def task(self) -> Task:
+        return self.request.task
+
+    @cached_property
+    def retrain(self) -> tuple[nn.Module, float]:
+        """The model that every other is compared with, and the seconds it took."""
+        return self.timed(partial(self._train, self.task.retain, "retrain"))
+
+    def run(self, methods: Sequence[str], efforts: Sequence[float]) -> list[Measurement]:
+        """Doing nothing, a second retrain, then at each effort a short retrain and the methods that apply."""
+        names = [SHORT, *(name for name in methods if not obstacle(name, self.task))]
+        return [
+            self.measure(NOTHING, self.task.model, seconds=0.0),
+            self.measure(FLOOR, *self.timed(partial(self._train, self.task.retain, "floor"))),
+            *(self.attempt(name, effort=effort) for effort in efforts for name in names),
+        ]
+
+    def attempt(self, name: str, *, effort: float, rate: float = 1.0) -> Measurement:
+        task = replace(self.task, effort=effort, rate=rate)
+        try:
+            model, seconds = self.timed(
+                lambda: short_retrain(task) if name == SHORT else run_method(name, task).model
+            )
+            return self.measure(name, model, seconds, effort=effort)
+        except (DeclinedError, DivergedError) as cause:
+            # The user is left with the original, so that is what counts.
+            return self.measure(name, task.model, seconds=0.0, effort=effort, failure=str(cause))
+
+    def measure(
+        self,
+        name: str,
+        model: nn.Module,
+        seconds: float,
+        *,
+        effort: float | None = None,
+        failure: str | None = None,
+    ) -> Measurement:
+        gate, (test, forget) = self.request.gate, self._logits(model)
+        finding = gate.audit(gate.scores(model))
+        kept = ~self.task.emptied[self.test.labels]
+        return Measurement(
+            request=self.name,
+            method=name,
+            effort=effort,
+            seed=self.seed,
+            kl_test=mean_kl(self._reference[0], test),
+            kl_forget=mean_kl(self._reference[1], forget),
+            test_accuracy=float((test.argmax(1) == self.test.labels)[kept].double().mean()),
+            forget_accuracy=float((forget.argmax(1) == self.task.forget.labels).double().mean()),
+            verdict=finding.verdict,
+            rate=finding.rate,
+            cost=seconds / self.retrain[1],
+            failure=failure,
+        )
+
+    def timed(self, work: Callable[[], T]) -> tuple[T, float]:
+        """On a CPU this is processor time, which other programs disturb less than they do the clock."""
+        on_gpu = resolve_device(self.device).type == "cuda"
+        clock = time.perf_counter if on_gpu else time.process_time
+        started = clock()
+        result = work()
+        if on_gpu:
+            torch.cuda.synchronize()
+        return result, clock() - started
+
+    @cached_property
+    def _reference(self) -> tuple[Tensor, Tensor]:
+        return self._logits(self.retrain[0])
+
+    def _logits(self, model: nn.Module) -> tuple[Tensor, Tensor]:
+        return logits(model, self.test), logits(model, self.task.forget)
+
+    def _train(self, rows: Examples, purpose: str) -> nn.Module:
+        seed = derive_seed("bench", purpose, self.seed)
+        return train(self.factory, rows, self.recipe, seed=seed, device=self.device)
+
+
+def mean_kl(reference: Tensor, other: Tensor) -> float:
+    """The mean of KL(reference‖other) over rows of logits, in nats."""
+    log_p, log_q = reference.double().log_softmax(1), other.double().log_softmax(1)
+    return float(nn.functional.kl_div(log_q, log_p, reduction="batchmean", log_target=True))
