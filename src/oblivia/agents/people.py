@@ -1,0 +1,60 @@
+"""Which slots belong to whom."""
+
+import re
+from collections.abc import Iterable
+
+from oblivia.core.errors import InputError, listing
+from oblivia.data.ids import explain_unknown_id
+
+_SLOT_NUMBER = re.compile("[1-9][0-9]{0,17}")
+
+
+def as_ids(people: Iterable[str]) -> list[str]:
+    """Ids are text, trimmed of spaces."""
+    if isinstance(people, str):
+        raise InputError(f"`people` is a list of ids. For one person, give [{people!r}].")
+    ids = [str(person).strip() for person in people]
+    if not all(ids):
+        raise InputError("A person's id is empty. Give every person an id.")
+    return ids
+
+
+def not_held(people: list[str], named: Iterable[str]) -> str:
+    """The message for ids that an agent does not know, given those that it does."""
+    hint = explain_unknown_id(people[0], named).strip() or "Check the id."
+    return f"The agent holds no episode of {listing(people)}. Nothing was erased. {hint}"
+
+
+class Register:
+    """Either every episode has a named person, or each is a person whose id is its number, from 1."""
+
+    def __init__(self, named: dict[str, list[int]] | None = None) -> None:
+        self.named = named
+
+    def expect(self, *, named: bool, first: bool) -> None:
+        if first:
+            self.named = {} if named else None
+        elif named != (self.named is not None):
+            raise InputError(
+                "Name the people of all an agent's episodes or of none, so that no two share an id."
+            )
+
+    def add(self, person: str, slot: int) -> None:
+        assert self.named is not None
+        self.named.setdefault(person, []).append(slot)
+
+    def slots(self, person: str) -> list[int]:
+        """For a numbered person, the caller checks that the slot is filled."""
+        if self.named is not None:
+            return self.named.get(person, [])
+        return [int(person) - 1] if _SLOT_NUMBER.fullmatch(person) else []
+
+    def remove(self, people: Iterable[str]) -> None:
+        if self.named is not None:
+            for person in people:
+                self.named.pop(person, None)
+
+    def keep_before(self, stop: int) -> None:
+        if self.named is not None:
+            kept = ((person, [slot for slot in slots if slot < stop]) for person, slots in self.named.items())
+            self.named = {person: slots for person, slots in kept if slots}

@@ -1,0 +1,264 @@
+"""An agent in a workspace, with the same atomic commits, ledger and receipts as a classifier.
+
+Whether an erasure caused a replay must leave no trace, because that fact and the stored noise together
+confirm a guess at the erased episode. So an entry holds only what was known before the erasure, its time is a
+date, and every change rewrites all the agent's files.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, Self
+
+from oblivia.agents.agent import Agent
+from oblivia.agents.environments import Environment, make_environment
+from oblivia.agents.erasure import Promise
+from oblivia.agents.evaluation import Evaluation, evaluate, plot_regret
+from oblivia.agents.offline import OfflineAgent, require_offline
+from oblivia.agents.people import as_ids, not_held
+from oblivia.agents.settings import Mode
+from oblivia.agents.storage import from_files, to_files
+from oblivia.core.errors import InputError
+from oblivia.core.files import PathLike
+from oblivia.core.records import Record
+from oblivia.ledger.entries import Annex, Erasure
+from oblivia.workspace import journal
+from oblivia.workspace.snapshot import LOCK, Snapshot
+from oblivia.workspace.store import Store
+from oblivia.workspace.transaction import Transaction
+
+
+class AgentStatus(Record, frozen=True, kw_only=True):
+    mode: Mode
+    environment: str | None
+    episodes: int
+    people: int
+    states: int
+    actions: int
+    horizon: int
+    rho: float | None
+    public_key: Path
+
+
+class AgentOutcome(Promise, frozen=True, kw_only=True):
+    """What a request did. It has no duration and no word on a replay, so it is safe to keep."""
+
+    people: int
+    episodes: int
+    already_erased: int
+    not_found: int
+    receipt: Path
+    """The batch receipt or, if everyone was erased before, that of the latest such request."""
+    public_key: Path
+
+
+class AgentWorkspace:
+    """An existing workspace that holds an agent.
+
+    Args:
+        environment: The simulator that trained the agent, or its Gymnasium id, if it is your own code.
+        signing_key: The private key, if it is kept outside the workspace.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        environment: Environment | str | None = None,
+        signing_key: PathLike | None = None,
+    ) -> None:
+        self._store = Store(path, "agent", signing_key=signing_key)
+        self._environment = environment
+
+    @classmethod
+    def create(
+        cls,
+        path: PathLike,
+        agent: Agent | OfflineAgent,
+        *,
+        people: Iterable[str] | None = None,
+        signing_key: PathLike | None = None,
+        group: str | None = None,
+    ) -> Self:
+        """Store an agent. One that has a simulator and no episodes yet is trained first.
+
+        Args:
+            people: Ids that take the episodes of that training in turn.
+            group: A Unix group to share the workspace with.
+        """
+        environment = agent.environment if isinstance(agent, Agent) else None
+        workspace = cls(path, environment=environment, signing_key=signing_key)
+        with workspace._store.create(group=group) as transaction:
+            if isinstance(agent, Agent) and environment and not agent.episodes and agent.free_slots:
+                agent.learn(people=people)
+            elif people is not None:
+                raise InputError(
+                    "`people` is for an agent that has a simulator and is yet to learn. Leave it out."
+                )
+            _put(transaction, agent)
+            journal.append(transaction, "train", details=_details(agent), date_only=True)
+        return workspace
+
+    def load(self) -> Agent | OfflineAgent:
+        """A copy of the agent. Changes to it are not stored, and no later erasure reaches it."""
+        return self._store.view(self._read)
+
+    def status(self) -> AgentStatus:
+        agent, public_key = self._store.view(
+            lambda snapshot: (self._read(snapshot), snapshot.public_key_path())
+        )
+        return AgentStatus(
+            mode=_mode(agent),
+            environment=agent.environment.name if isinstance(agent, Agent) and agent.environment else None,
+            episodes=agent.episodes,
+            people=agent.people,
+            states=agent.space.states,
+            actions=agent.space.actions,
+            horizon=agent.space.horizon,
+            rho=agent.settings.rho if isinstance(agent, Agent) else None,
+            public_key=public_key,
+        )
+
+    def policy(self) -> list[list[int]]:
+        """The recommended action for each step (outer list) and state (inner list)."""
+        actions: list[list[int]] = self.load().policy().tolist()
+        return actions
+
+    def evaluate(
+        self, environment: Environment | str | None = None, *, plot: PathLike | None = None
+    ) -> Evaluation:
+        """Score the recommended policy, by default in the agent's own environment; plot the regret."""
+        agent = self.load()
+        if isinstance(agent, Agent) and agent.environment and environment == agent.environment.name:
+            agent, environment = (
+                self._store.view(lambda snapshot: from_files(snapshot.read, environment)),
+                None,
+            )
+        if isinstance(environment, str):
+            space = agent.space
+            environment = make_environment(
+                environment, horizon=space.horizon, reward_range=space.reward_range
+            )
+        evaluation = evaluate(agent, environment)
+        if plot is not None:
+            plot_regret(agent, Path(plot))
+        return evaluation
+
+    @contextmanager
+    def learning(self) -> Iterator[Agent]:
+        """Hold the lock and yield the agent, for `begin` or `learn`. It is stored if the block ends well.
+
+        The agent refuses people who were erased. Do not keep it after the block: no later erasure reaches it.
+        """
+        with self._change() as transaction:
+            agent = self._read(transaction)
+            if isinstance(agent, OfflineAgent):
+                raise InputError("This agent was planned from a log. Train a new one on the longer log.")
+            barred, erased = journal.barred(transaction), agent.erased_slots
+            agent.bars = lambda person: transaction.pseudonym(person) in barred
+            yield agent
+            if agent.erased_slots != erased:
+                raise InputError(
+                    "Nothing was stored. Erase people with the workspace's forget(), which signs a receipt."
+                )
+            _put(transaction, agent)
+            journal.append(transaction, "add", details=_details(agent), date_only=True)
+
+    def forget(
+        self,
+        people: Iterable[str],
+        *,
+        mode: Mode | None = None,
+        missing: Literal["error", "record"] = "error",
+    ) -> AgentOutcome:
+        """Erase every episode of these people, and sign a receipt.
+
+        Args:
+            mode: Erase nothing unless this is the agent's mode.
+            missing: With `record`, an id that the agent never held gets a not-found receipt and is barred.
+        """
+        ids = list(dict.fromkeys(as_ids(people)))
+        if not ids:
+            raise InputError("Nobody was named. Give --person ID, or --from FILE.")
+        with self._change() as transaction:
+            agent, barred = self._read(transaction), journal.barred(transaction)
+            _check_mode(agent, mode)
+            pseudonyms = {person: transaction.pseudonym(person) for person in ids}
+            held = [person for person in ids if person in agent]
+            absent = [person for person in ids if person not in agent]
+            earlier = [barred[pseudonyms[person]] for person in absent if pseudonyms[person] in barred]
+            unknown = [person for person in absent if pseudonyms[person] not in barred]
+            if unknown and missing != "record":
+                advice = "To sign a not-found receipt instead, add --missing record."
+                raise InputError(f"{not_held(unknown, agent.names)} {advice}")
+            erasure = agent.forget(held)
+            if held or unknown:
+                _put(transaction, agent)
+                annex = Annex(
+                    erased=tuple(sorted(pseudonyms[person].hex() for person in held)),
+                    not_found=tuple(sorted(pseudonyms[person].hex() for person in unknown)),
+                )
+                index = _sign(transaction, agent, annex, erasure.promise, erasure.episodes)
+            else:
+                index = max(earlier)
+            public_key = transaction.public_key_path()
+        return AgentOutcome(
+            **{name: getattr(erasure.promise, name) for name in Promise.__struct_fields__},
+            people=len(held),
+            episodes=erasure.episodes,
+            already_erased=len(earlier),
+            not_found=len(unknown),
+            receipt=journal.receipt_path(self._store.root, index),
+            public_key=public_key,
+        )
+
+    def _read(self, snapshot: Snapshot) -> Agent | OfflineAgent:
+        return from_files(snapshot.read, self._environment)
+
+    @contextmanager
+    def _change(self) -> Iterator[Transaction]:
+        with self._store.change() as transaction:
+            yield transaction
+            # Taking the lock stamped its file, which with the new files' times would give the duration.
+            (self._store.root / LOCK).touch()
+
+
+def _put(transaction: Transaction, agent: Agent | OfflineAgent) -> None:
+    for name, content in to_files(agent).items():
+        transaction.put(name, content)
+
+
+def _mode(agent: Agent | OfflineAgent) -> Mode:
+    return agent.settings.mode if isinstance(agent, Agent) else "offline"
+
+
+def _check_mode(agent: Agent | OfflineAgent, wanted: Mode | None) -> None:
+    if isinstance(agent, OfflineAgent):
+        require_offline(wanted)
+    elif wanted not in (None, _mode(agent)):
+        raise InputError(
+            f"This agent forgets in the mode {_mode(agent)!r}, which was fixed when it was trained, and not "
+            f"in {wanted!r}. Nothing was erased. Leave out --mode, or train a new agent."
+        )
+
+
+def _details(agent: Agent | OfflineAgent) -> dict[str, object]:
+    return {"mode": _mode(agent), "settings": agent.settings.to_dict()}
+
+
+def _sign(
+    transaction: Transaction, agent: Agent | OfflineAgent, annex: Annex, promise: Promise, episodes: int
+) -> int:
+    erasure = Erasure(
+        rows=episodes,
+        people=len(annex.erased),
+        not_found=len(annex.not_found),
+        method=promise.mode,
+        guarantee=promise.guarantee,
+        limits=(promise.statement, "Actions that were already served cannot be recalled."),
+    )
+    known_before = {name: getattr(promise, name) for name in ("slots", "replay_bound", "distance_bound")}
+    details = _details(agent) | known_before
+    return journal.append(
+        transaction, "forget", annex=annex, erasure=erasure, details=details, date_only=True
+    ).index
