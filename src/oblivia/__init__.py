@@ -1,3 +1,99 @@
-"""Remove people from trained models, and show the evidence."""
+"""Remove people from trained models, and show the evidence.
+
+Names load when they are first used, so importing the package costs nothing.
+"""
+
+from typing import TYPE_CHECKING
+
+from oblivia.core.lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from oblivia.auditing.finding import Finding
+    from oblivia.auditing.model_audit import audit
+    from oblivia.core.errors import (
+        CheckFailedError,
+        InconclusiveError,
+        InputError,
+        ObliviaError,
+        ObliviaWarning,
+        WorkspaceError,
+    )
+    from oblivia.core.evidence import Guarantee, Verdict
+    from oblivia.core.workers import Workers
+    from oblivia.data.options import ReadOptions
+    from oblivia.models.recipe import Recipe
+    from oblivia.models.ridge_settings import RidgeSettings
+    from oblivia.report.page import write_report
+    from oblivia.report.register import write_register
+    from oblivia.unlearning.api import unlearn
+    from oblivia.unlearning.estimator import ExactRidgeClassifier
+    from oblivia.workspace.agent import AgentWorkspace
+    from oblivia.workspace.base import joint_receipt
+    from oblivia.workspace.checking import check_heads, check_receipt
+    from oblivia.workspace.classifier import load_model
+    from oblivia.workspace.several import forget_in_each, in_each
+    from oblivia.workspace.workspace import Workspace
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "AgentWorkspace",
+    "CheckFailedError",
+    "ExactRidgeClassifier",
+    "Finding",
+    "Guarantee",
+    "InconclusiveError",
+    "InputError",
+    "ObliviaError",
+    "ObliviaWarning",
+    "ReadOptions",
+    "Recipe",
+    "RidgeSettings",
+    "Verdict",
+    "Workers",
+    "Workspace",
+    "WorkspaceError",
+    "audit",
+    "check_heads",
+    "check_receipt",
+    "forget_in_each",
+    "in_each",
+    "joint_receipt",
+    "load_model",
+    "unlearn",
+    "write_register",
+    "write_report",
+]
+
+_MODULES = {
+    "auditing.finding": ("Finding",),
+    "auditing.model_audit": ("audit",),
+    "core.errors": (
+        "CheckFailedError",
+        "InconclusiveError",
+        "InputError",
+        "ObliviaError",
+        "ObliviaWarning",
+        "WorkspaceError",
+    ),
+    "core.evidence": ("Guarantee", "Verdict"),
+    "core.workers": ("Workers",),
+    "data.options": ("ReadOptions",),
+    "models.recipe": ("Recipe",),
+    "models.ridge_settings": ("RidgeSettings",),
+    "report.page": ("write_report",),
+    "report.register": ("write_register",),
+    "unlearning.api": ("unlearn",),
+    "unlearning.estimator": ("ExactRidgeClassifier",),
+    "workspace.agent": ("AgentWorkspace",),
+    "workspace.base": ("joint_receipt",),
+    "workspace.checking": ("check_heads", "check_receipt"),
+    "workspace.classifier": ("load_model",),
+    "workspace.several": ("forget_in_each", "in_each"),
+    "workspace.workspace": ("Workspace",),
+}
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(
+        __name__, {name: f"oblivia.{module}" for module, names in _MODULES.items() for name in names}
+    )

@@ -1,9 +1,12 @@
 """Flags that several commands share, so that each has one name and one description."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
+
+import oblivia
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.", show_default=False)]
 WorkspacePath = Annotated[Path, Parameter(name=["--workspace", "-w"], help="The workspace folder.")]
@@ -21,3 +24,31 @@ SigningKey = Annotated[
     Path | None,
     Parameter(env_var="OBLIVIA_SIGNING_KEY", help="The private key, if it is kept outside the workspace."),
 ]
+Data = Annotated[str, Parameter(allow_leading_hyphen=True)]
+FromFile = Annotated[
+    str | None,
+    Parameter(
+        name="--from",
+        allow_leading_hyphen=True,
+        help="A file with one id a line, or a table with the person column, or - for standard input.",
+    ),
+]
+Prove = Annotated[
+    Path | None, Parameter(help="Write a self-attested proof of the retraining to this folder.")
+]
+
+
+@Parameter(name="*", group="Where it runs")
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    jobs: Jobs = 1
+    scheduler: Scheduler = None
+    device: Device = "auto"
+    signing_key: SigningKey = None
+
+    def options(self) -> dict[str, Any]:
+        workers = oblivia.Workers(self.jobs, self.scheduler)
+        return {"workers": workers, "device": self.device, "signing_key": self.signing_key}
+
+    def open(self, path: Path) -> "oblivia.Workspace":
+        return oblivia.Workspace(path, **self.options())

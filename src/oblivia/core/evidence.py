@@ -5,11 +5,19 @@ from enum import StrEnum
 
 class Guarantee(StrEnum):
     EXACT = "exact"
-    """The model is one that never saw the erased rows."""
     APPROXIMATE = "approximate"
-    """The model was changed to behave like one, and the audit's verdict stands beside it."""
     ATTESTED = "attested"
-    """The user's own code retrained it, and was given none of the erased rows."""
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Guarantee.EXACT: "the model is one that never saw the erased rows",
+    Guarantee.APPROXIMATE: "the model was adjusted to act as if it never saw them, which the audit tests",
+    Guarantee.ATTESTED: "the operator's own code retrained the model, and was given none of them",
+}
 
 
 class Verdict(StrEnum):

@@ -1,1 +1,1 @@
-"""Merkle trees, signatures, ledger entries and receipts. The checks here take bytes and keys, never a workspace."""
+"""Merkle trees, signatures, ledger entries and receipts. Their checks need no workspace."""

@@ -3,7 +3,7 @@
 Each entry signs the Merkle root of all entries before it, so it is also a signed head of the ledger.
 """
 
-import hmac
+import hashlib
 from typing import Any, Literal
 
 from oblivia.core.evidence import Guarantee, Verdict
@@ -17,12 +17,12 @@ Standing = Literal["erased", "not-found"]
 
 
 def salt_of(secret: bytes, person: str) -> bytes:
-    return hmac.digest(secret, b"salt" + person.encode(), "sha256")
+    return hashlib.blake2s(person.encode(), key=secret, person=b"salt").digest()
 
 
 def pseudonym_of(salt: bytes, person: str) -> bytes:
     """Stands for a person wherever the id may not. Without the salt, a guessed id cannot be tested."""
-    return digest("person", salt, person)
+    return hashlib.sha256(b"person" + salt + person.encode()).digest()
 
 
 def batch_leaf(standing: Standing, pseudonym: bytes) -> bytes:
@@ -85,6 +85,6 @@ class Entry(Record, frozen=True, kw_only=True, omit_defaults=True):
     batch_size: Count
     model_sha256: Hash | None = None
     retrained: Guarantee | None = None
-    """Set when the model was built anew from the remaining rows, which upgrades earlier approximate erasures."""
+    """Set when the model was built anew, which upgrades the approximate erasures before it."""
     erasure: Erasure | None = None
     details: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies an empty default)

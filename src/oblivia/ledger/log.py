@@ -1,16 +1,19 @@
 """The ledger as a whole: its checks, its exported form, and proofs that it only ever grew."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Literal
 
 from oblivia.core.errors import CheckFailedError
-from oblivia.core.records import Record
+from oblivia.core.files import PathLike
+from oblivia.core.records import Record, from_json, read_limited
 from oblivia.ledger.entries import KIND, Annex, Entry
 from oblivia.ledger.envelope import Envelope
 from oblivia.ledger.keys import PublicKey
 from oblivia.ledger.merkle import Count, Frontier, Hash, Hashes, Tree, is_consistent
 
 HEAD = "head"
+MAX_HEAD_BYTES = 2**20
 
 
 class Item(Record, frozen=True, kw_only=True):
@@ -67,6 +70,12 @@ class SignedHead(Record, frozen=True, kw_only=True):
     format: Literal[1]
     head: Envelope
     consistency: Hashes = ()
+
+
+def read_head(path: PathLike, key: PublicKey) -> tuple[Head, tuple[str, ...]]:
+    """The head in a file, once its signature is checked, and its consistency proof."""
+    signed = from_json(read_limited(Path(path), MAX_HEAD_BYTES), SignedHead, f"{path} as a signed head")
+    return signed.head.open(HEAD, Head, key), signed.consistency
 
 
 def consistency_proof(envelopes: Iterable[Envelope], old_size: int) -> tuple[str, ...]:

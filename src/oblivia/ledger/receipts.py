@@ -5,13 +5,15 @@ salt and their path to the entry's batch root. The path holds only hashes of oth
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from oblivia.core.errors import CheckFailedError
 from oblivia.core.evidence import Guarantee
-from oblivia.core.records import Record, from_json
+from oblivia.core.files import PathLike, write_atomic
+from oblivia.core.records import Record, from_json, to_json
 from oblivia.ledger.entries import KIND, Entry, Standing, batch_leaf, pseudonym_of
 from oblivia.ledger.envelope import Envelope
 from oblivia.ledger.keys import PublicKey, fingerprint
@@ -33,6 +35,8 @@ class Claim(Record, frozen=True, kw_only=True, omit_defaults=True):
     membership: Membership | None = None
     upgrade: Envelope | None = None
     """A later entry that retrained the model, after an approximate erasure."""
+    rows: dict[str, Any] | None = None
+    """From a provable workspace: the proof that no row of the person is in the committed set."""
 
 
 class Receipt(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -40,12 +44,17 @@ class Receipt(Record, frozen=True, kw_only=True, omit_defaults=True):
     person: str | None = None
     claims: Annotated[tuple[Claim, ...], Meta(min_length=1, max_length=1000)]
 
+    def save(self, path: PathLike) -> None:
+        write_atomic(Path(path), to_json(self, indent=2))
+
 
 class CheckedClaim(Record, frozen=True, kw_only=True):
     entry: Entry
     key_fingerprint: str
     standing: Standing | None
     upgrade: Entry | None
+    rows: str | None = None
+    """What the proof about the person's rows shows, if there is one."""
 
     @property
     def guarantee(self) -> Guarantee | None:

@@ -1,7 +1,7 @@
 """A workspace's ledger on disk, and the people whom it bars.
 
-Entry n is the file ledger/n.json, which is also its batch receipt, with its annex beside it. The manifest holds
-only the tree's frontier, so appending costs the same however long the ledger is.
+Entry n is the file ledger/n.json, which is also its batch receipt, with its annex beside it. The manifest
+holds only the tree's frontier, so appending costs the same however long the ledger is.
 """
 
 import itertools
@@ -26,7 +26,7 @@ from oblivia.workspace.transaction import Transaction
 
 BARRED = "barred.bin"
 _BARRED_ROW = struct.Struct(">32sQ")
-_NO_ANNEX = Annex()
+NO_ANNEX = Annex()
 
 
 def receipt_path(root: Path, index: int) -> Path:
@@ -48,7 +48,7 @@ def append(
     transaction: Transaction,
     action: str,
     *,
-    annex: Annex = _NO_ANNEX,
+    annex: Annex = NO_ANNEX,
     erasure: Erasure | None = None,
     model_sha256: str | None = None,
     retrained: Guarantee | None = None,
@@ -80,7 +80,7 @@ def adopt(transaction: Transaction, item: Item) -> None:
     root, frontier = transaction.root, transaction.manifest.ledger
     receipt = Receipt(format=1, claims=(Claim(envelope=item.envelope),))
     transaction.write(receipt_path(root, frontier.size), to_json(receipt, indent=2))
-    if item.annex != _NO_ANNEX:
+    if item.annex != NO_ANNEX:
         transaction.write(_annex_path(root, frontier.size), to_json(item.annex))
     if batch := item.annex.batch:
         rows = b"".join(_BARRED_ROW.pack(pseudonym, frontier.size) for _, pseudonym in batch)
@@ -109,7 +109,7 @@ def read_entry(snapshot: Snapshot, index: int) -> tuple[Entry, Item]:
         entry = envelope.open(KIND, Entry, snapshot.public_key)
     if (entry.ledger_id, entry.index) != (snapshot.manifest.ledger_id, index):
         raise damaged(path, "holds another entry")
-    annex = _NO_ANNEX
+    annex = NO_ANNEX
     if entry.annex_sha256 != annex.sha256:
         path = _annex_path(snapshot.root, index)
         with _blaming(path):

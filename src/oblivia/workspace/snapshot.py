@@ -4,7 +4,7 @@ The manifest lists every live file with its hash, and is replaced in one rename.
 are listed, so whoever has read a manifest sees that state whole, or finds that a newer one has replaced it.
 """
 
-import hmac
+import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -146,7 +146,7 @@ class Snapshot:
 
     def keyed(self, purpose: str, content: bytes) -> bytes:
         """A hash that only the holder of this workspace can compute."""
-        return hmac.digest(self._secret, b"\x00%b\x00%b" % (purpose.encode(), content), "sha256")
+        return hashlib.blake2s(purpose.encode() + b"\x00" + content, key=self._secret).digest()
 
     @cached_property
     def _secret(self) -> bytes:

@@ -134,6 +134,9 @@ class Store:
         try:
             yield
         finally:
+            # The time at which the lock was taken would give away how long an agent's request took.
+            with suppress(OSError):
+                os.utime(self.root / LOCK)
             lock.release()
 
     def _explain(self, failure: BaseException) -> None:

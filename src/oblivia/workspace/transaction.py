@@ -69,6 +69,10 @@ class Transaction(Snapshot):
     def drop(self, name: str) -> None:
         self.manifest.files.pop(name, None)
 
+    def abandon(self) -> None:
+        """Commit nothing of what was written so far."""
+        self.manifest = self.before.manifest
+
     def write(self, path: Path, content: bytes) -> None:
         write_new(path, content, file_mode(self.manifest.shared))
 
@@ -81,7 +85,7 @@ class Transaction(Snapshot):
     def signer(self) -> PrivateKey:
         inside = self.manifest.signing_key is None
         given = self._signing_key or self.manifest.signing_key
-        # A key inside the workspace wins, so that one setting can serve several workspaces of which some keep theirs.
+        # A key inside wins, so that one flag can serve several workspaces of which some keep their own.
         path = self.root / SIGNING_KEY
         if given and (not inside or not path.exists()):
             path, inside = Path(given), False

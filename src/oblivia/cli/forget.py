@@ -1,0 +1,83 @@
+"""`forget`."""
+
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import oblivia
+from oblivia.cli.options import FromFile, Json, People, Prove, Running, WorkspacePaths
+from oblivia.cli.output import emit
+from oblivia.cli.people import named_people
+from oblivia.cli.reading import PLAIN, Reading
+from oblivia.cli.several import emit_answers
+from oblivia.cli.wording import describe_outcome
+from oblivia.core.errors import InputError
+from oblivia.forgetting.methods import DEFAULT_EFFORT
+from oblivia.unlearning.policy import DEFAULT_BUDGET
+
+
+def forget(
+    *,
+    workspace: WorkspacePaths,
+    person: People = None,
+    from_file: FromFile = None,
+    label: Annotated[str | None, Parameter(name="--class")] = None,
+    where: str | None = None,
+    pending: bool = False,
+    missing: Literal["error", "record"] = "error",
+    method: str = "auto",
+    budget: float = DEFAULT_BUDGET,
+    effort: float = DEFAULT_EFFORT,
+    require: Literal["exact", "forgotten"] | None = None,
+    accept: bool = False,
+    dry_run: bool = False,
+    prove: Prove = None,
+    reading: Reading = PLAIN,
+    running: Running = Running(),
+    json: Json = False,
+) -> int:
+    """Erase people or rows, audit the result and sign a receipt.
+
+    ```
+    oblivia forget -w ws --from requests.txt
+    ```
+
+    Args:
+        label: Erase the rows of this class.
+        where: Erase the rows that match COL=VALUE.
+        pending: Erase everyone with an open request, as one batch.
+        missing: For an id with no rows: refuse the whole request, or record it as not found and bar it.
+        method: auto; downdate, retrain or shards, which are exact; or an approximate method such as scout.
+        budget: The seconds that auto may spend on an exact route before it tries an approximate one.
+        effort: The work that an approximate method spends, as a share of a retrain's.
+        require: Commit nothing less than an exact result, or than the verdict forgotten.
+        accept: Commit an approximate result that failed its checks. The receipt says so.
+        dry_run: Show what would be erased, each route's time and the audit's power. Change nothing.
+    """
+    workspaces = [running.open(path) for path in workspace]
+    options: dict[str, Any] = {
+        "people": named_people(workspaces, person, from_file, reading),
+        "label": label,
+        "where": None if where is None else _condition(where),
+        "pending": pending,
+        "missing": missing,
+        "method": method,
+        "budget": budget,
+        "effort": effort,
+        "require": require,
+        "accept": accept,
+        "dry_run": dry_run,
+        "prove": prove,
+    }
+    if len(workspaces) > 1:
+        return emit_answers(oblivia.forget_in_each(workspaces, **options), describe_outcome, json=json)
+    outcome = workspaces[0].forget(**options)
+    emit(outcome, describe_outcome(outcome), json=json)
+    return 0
+
+
+def _condition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--where is {text!r}. Write it as COL=VALUE.")
+    return name, value

@@ -1,0 +1,85 @@
+"""`scan`, `restore` and `trust`."""
+
+from pathlib import Path
+
+import oblivia
+from oblivia.cli.options import Json, Running, WorkspacePath
+from oblivia.cli.output import emit
+from oblivia.cli.reading import PLAIN, Reading
+from oblivia.cli.wording import counted
+from oblivia.core.errors import CheckFailedError
+
+
+def scan(*folders: Path, workspace: WorkspacePath, reading: Reading = PLAIN, json: Json = False) -> int:
+    """Verify every file of a workspace, and search folders for old models and erased rows.
+
+    It deletes nothing, and exits with 3 if it finds something.
+
+    ```
+    oblivia scan -w ws exports backups
+    ```
+
+    Args:
+        folders: Folders or files to search.
+    """
+    from oblivia.workspace.base import BaseWorkspace
+
+    result = BaseWorkspace(workspace).scan(folders, reading=reading.options())
+    entries = counted(result.entries_verified, "ledger entry", "ledger entries")
+    lines = [f"The workspace is whole: {counted(result.files_verified, 'file')} and {entries} verified."]
+    if folders:
+        lines.append(
+            f"Searched {counted(result.files_searched, 'file')}, and found {counted(len(result.traces), 'trace')}."
+        )
+    lines += [f"  {trace.path}: {trace.detail}" for trace in result.traces]
+    lines += [f"Not searched for rows: {path}. {reason}" for path, reason in result.unread.items()]
+    emit(result, "\n".join(lines), json=json)
+    return CheckFailedError.exit_code if result.traces else 0
+
+
+def restore(
+    *,
+    workspace: WorkspacePath,
+    ledger: Path,
+    accept: bool = False,
+    running: Running = Running(),
+    json: Json = False,
+) -> None:
+    """On a backup, erase again whatever a newer ledger erased, and list what was lost.
+
+    ```
+    oblivia restore -w backup --ledger ledger.json
+    ```
+
+    Args:
+        ledger: The file that `log --export` wrote.
+        accept: Where the model cannot be retrained, commit an approximate result that failed its checks.
+    """
+    result = running.open(workspace).restore(ledger, accept=accept)
+    erased = f"{counted(result.rows, 'row')} and {counted(result.people, 'person', 'people')}"
+    lines = [f"Took over {counted(result.entries, 'entry', 'entries')}, and erased {erased} again."]
+    lines += [
+        f"Lost {lost.action} of {lost.time}: {lost.rows:,} rows. Add that file again."
+        for lost in result.lost_additions
+    ]
+    lines += [
+        f"Lost record of the {lost.action} of {lost.time}. Look for it with `scan`."
+        for lost in result.lost_exports
+    ]
+    lines += [
+        f"Request {request.number}, received {request.received}, lost its id and ticket. It is open, and due {request.deadline}."
+        for request in result.lost_requests
+    ]
+    emit(result, "\n".join(lines) if result.entries else "The workspace already has every entry.", json=json)
+
+
+def trust(*, workspace: WorkspacePath, json: Json = False) -> None:
+    """Allow a copied workspace to run the commands or import the factory that it names.
+
+    ```
+    oblivia trust -w ws
+    ```
+    """
+    code = oblivia.Workspace(workspace).trust()
+    text = "\n  ".join([f"{workspace} may now run:", *code]) if code else f"{workspace} names no code to run."
+    emit({"code": code}, text, json=json)

@@ -1,0 +1,102 @@
+"""`predict`, `export` and `filter`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import oblivia
+from oblivia.cli.options import Data, Device, Json, SigningKey, WorkspacePath
+from oblivia.cli.output import emit, say
+from oblivia.cli.reading import PLAIN, Reading
+from oblivia.cli.wording import counted
+from oblivia.core.errors import InputError
+from oblivia.core.hashing import sha256_of_file
+
+Output = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], help="A .csv or .parquet file. Without it, CSV goes to stdout."),
+]
+
+
+def predict(
+    data: Data,
+    /,
+    *,
+    workspace: WorkspacePath,
+    output: Output = None,
+    device: Device = "auto",
+    reading: Reading = PLAIN,
+    json: Json = False,
+) -> None:
+    """Write each row's id, prediction and class probabilities.
+
+    ```
+    oblivia predict new.csv -w ws -o predictions.csv
+    ```
+
+    Args:
+        data: Rows with the columns that the model uses, or - for standard input.
+    """
+    classifier = oblivia.Workspace(workspace, device=device).classifier()
+    result: dict[str, object] = {"model_sha256": classifier.model_sha256}
+    if json and output is None:
+        predictions = classifier.predict(data, reading=reading.options()).to_pylist()
+        emit(result | {"rows": len(predictions), "predictions": predictions}, "", json=True)
+        return
+    rows = classifier.write_predictions(data, output, reading=reading.options())
+    if output:
+        emit(
+            result | {"rows": rows, "output": output},
+            f"Wrote {counted(rows, 'prediction')} to {output}.",
+            json=json,
+        )
+
+
+def export(
+    *,
+    workspace: WorkspacePath,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    signing_key: SigningKey = None,
+    json: Json = False,
+) -> None:
+    """Write the current model and its model.json. A later `forget` names this copy as stale.
+
+    ```
+    oblivia export -w ws -o model
+    ```
+
+    Args:
+        output: The folder to write. An earlier export there is replaced.
+    """
+    model = oblivia.Workspace(workspace, signing_key=signing_key).export(output)
+    result = {"output": output, "model": model, "model_sha256": sha256_of_file(model)}
+    emit(result, f"Wrote {model} (SHA-256 {result['model_sha256']}) and its model.json.", json=json)
+
+
+def filter_table(
+    data: Data,
+    /,
+    *,
+    workspace: WorkspacePath,
+    output: Output = None,
+    reading: Reading = PLAIN,
+    json: Json = False,
+) -> None:
+    """Copy a table without the rows of erased people, for your other jobs.
+
+    ```
+    oblivia filter export.csv -w ws -o clean.csv
+    ```
+
+    Args:
+        data: A table with the workspace's person column, or - for standard input.
+    """
+    if json and output is None:
+        raise InputError("The table and the JSON cannot both go to stdout. Add -o FILE.")
+    result = oblivia.Workspace(workspace).filter(data, output, reading=reading.options())
+    text = f"Wrote {counted(result.rows, 'row')}, and left out {result.skipped_rows:,} of erased people."
+    if output:
+        emit(result, text, json=json)
+    else:
+        say(text)

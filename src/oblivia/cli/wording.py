@@ -1,0 +1,183 @@
+"""The workspace's results as text for people."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from oblivia.cli.output import columns
+from oblivia.core.evidence import Guarantee, Verdict
+
+if TYPE_CHECKING:
+    from oblivia.auditing.finding import Finding
+    from oblivia.ledger.entries import Audit, Entry
+    from oblivia.ledger.receipts import CheckedClaim, CheckedReceipt
+    from oblivia.workspace.results import Addition, Outcome, Status
+    from oblivia.workspace.state import Copy, Quality
+
+_SHOWN_CLASSES = 12
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def describe_status(status: Status) -> str:
+    rows = [
+        ("Model", f"{status.model}, SHA-256 {status.model_sha256}"),
+        ("Guarantee", status.guarantee),
+        ("Rows", f"{status.rows:,} of {_people(status.people)}, {status.heldout_rows:,} of them held out"),
+        *_quality(status.quality),
+        ("Public key", status.public_key),
+    ]
+    if status.barred_people:
+        rows.append(("Kept out", _people(status.barred_people)))
+    if status.open_requests:
+        overdue = f"{status.overdue_requests:,} overdue" if status.overdue_requests else "none overdue"
+        rows.append(
+            ("Requests", f"{status.open_requests:,} open, {overdue}, first deadline {status.next_deadline}")
+        )
+    notes = _stale(status.stale_copies)
+    if status.retrain_due:
+        notes.append(
+            f"A retrain is due, after {counted(status.approximate_requests, 'approximate request')}. Run `oblivia retrain`."
+        )
+    return "\n".join([columns(rows), *notes])
+
+
+def describe_addition(addition: Addition) -> str:
+    rows = [
+        ("Added", counted(addition.added_rows, "row")),
+        ("Skipped", f"{counted(addition.skipped_rows, 'row')} of erased people"),
+        ("Rows", f"{addition.rows:,} of {_people(addition.people)}"),
+        (
+            "Accuracy",
+            "not measured" if addition.heldout_accuracy is None else f"{addition.heldout_accuracy:.3f}",
+        ),
+        ("Model", f"SHA-256 {addition.model_sha256}"),
+    ]
+    return columns(rows)
+
+
+def describe_outcome(outcome: Outcome) -> str:
+    amount = f"{counted(outcome.rows, 'row')} and {_people(outcome.people)}"
+    lines = []
+    if outcome.already_erased:
+        lines.append(f"Already dealt with by an earlier request: {_people(outcome.already_erased)}.")
+    if outcome.not_found:
+        lines.append(f"Not found, and kept out from now on: {_people(outcome.not_found)}.")
+    if outcome.plan:
+        return "\n".join([f"Would erase {amount}. Nothing was changed.", *lines, str(outcome.plan)])
+    receipt = [("Receipt", outcome.receipt)] if outcome.receipt else []
+    if not outcome.rows:
+        return "\n".join(filter(None, ["There were no rows to erase.", *lines, columns(receipt)]))
+    rows = [
+        ("Guarantee", f"{outcome.guarantee}, by {outcome.method}: {outcome.guarantee.meaning}"),
+        ("Audit", _audit(outcome.audit, outcome.guarantee)),
+        *([("Overridden", "--accept let a failed check pass, and the receipt says so")] * outcome.accepted),
+        *_quality(outcome.quality, outcome.quality_before),
+        ("Model", f"SHA-256 {outcome.model_sha256}"),
+        *receipt,
+        *([("Proof", outcome.proof)] if outcome.proof else []),
+    ]
+    reminder = "The source file and any backups are yours to clean: see `oblivia filter` and `oblivia scan`."
+    head = f"Erased {amount} in {outcome.seconds:.1f} s."
+    return "\n".join([head, *lines, columns(rows), *_stale(outcome.stale_copies), reminder])
+
+
+def describe_entry(entry: Entry) -> str:
+    if erasure := entry.erasure:
+        verdict = f", audit {erasure.audit.verdict}" if erasure.audit else ""
+        absent = f", {erasure.not_found:,} not found" if erasure.not_found else ""
+        amount = f"{counted(erasure.rows, 'row')}, {_people(erasure.people)}{absent}"
+        return f"{amount}; {erasure.guarantee} by {erasure.method}{verdict}"
+    return ", ".join(
+        counted(entry.details[f"{noun}s"], noun) for noun in ("row", "request") if f"{noun}s" in entry.details
+    )
+
+
+def describe_receipt(receipt: CheckedReceipt) -> str:
+    covers = "" if receipt.person is None else f" It covers the person {receipt.person!r}."
+    return "\n\n".join([f"The receipt is valid.{covers}", *map(_claim, receipt.claims)])
+
+
+def _claim(claim: CheckedClaim) -> str:
+    entry, erasure = claim.entry, claim.entry.erasure
+    rows = [
+        (
+            "Signed",
+            f"{entry.time}, as entry {entry.index} ({entry.action}), by the key {claim.key_fingerprint[:16]}",
+        )
+    ]
+    if claim.standing == "not-found":
+        rows.append(("Result", "no rows of this person were held, and none will be taken in"))
+    elif erasure:
+        by = f", chosen by the column {erasure.column!r}" if erasure.column else ""
+        rows.append(("Erased", f"{counted(erasure.rows, 'row')} and {_people(erasure.people)} in all{by}"))
+        rows.append(("Guarantee", f"{erasure.guarantee}, by {erasure.method}: {erasure.guarantee.meaning}"))
+        if erasure.audit:
+            rows.append(("Audit", _audit(erasure.audit, erasure.guarantee)))
+    if entry.model_sha256:
+        rows.append(("Model", f"SHA-256 {entry.model_sha256}"))
+    if claim.upgrade:
+        later = claim.upgrade
+        rows.append(
+            (
+                "Since then",
+                f"retrained on {later.time[:10]}, so now {later.retrained}: SHA-256 {later.model_sha256}",
+            )
+        )
+    if claim.rows:
+        rows.append(("Rows", claim.rows))
+    limits = [f"- {limit}" for limit in erasure.limits] if erasure else []
+    return "\n".join([columns(rows), *["Limits:"] * bool(limits), *limits])
+
+
+def _audit(audit: Finding | Audit, guarantee: Guarantee) -> str:
+    text = str(audit.verdict)
+    if audit.rate is not None and audit.interval:
+        text += f", rate {audit.rate:.2f} (90% interval {audit.interval[0]:.2f} to {audit.interval[1]:.2f})"
+    text += f". {audit.reason}"
+    if guarantee == Guarantee.EXACT and audit.verdict != Verdict.FORGOTTEN:
+        text += " An exact result does not rest on the audit."
+    return text
+
+
+def _quality(quality: Quality | None, before: Quality | None = None) -> list[tuple[str, str]]:
+    if quality is None:
+        return [("Quality", "not measured, for want of held-out rows or of scores")]
+
+    def moved(old: float | None, new: float | None) -> str:
+        return f"{new:.3f}" if old is None else f"{old:.3f} -> {new:.3f}"
+
+    def figure(name: str) -> str:
+        return moved(getattr(before, name, None), getattr(quality, name))
+
+    worst = sorted(quality.recall, key=quality.recall.__getitem__)[:_SHOWN_CLASSES]
+    recall = [
+        f"{name}: {moved(before.recall.get(name) if before else None, quality.recall[name])}"
+        for name in sorted(worst)
+    ]
+    more = " (the lowest; --json has all)" if len(quality.recall) > len(worst) else ""
+    rows = [
+        (
+            "Accuracy",
+            f"{figure('accuracy')}, balanced {figure('balanced_accuracy')}, on {quality.rows:,} held-out rows",
+        ),
+        ("Recall", ", ".join(recall) + more),
+    ]
+    if quality.roc_auc is not None:
+        rows.append(
+            (
+                "AUC",
+                f"ROC {figure('roc_auc')}, precision-recall {figure('pr_auc')}, for {quality.positive_class}",
+            )
+        )
+    return rows
+
+
+def _stale(copies: tuple[Copy, ...]) -> list[str]:
+    return [f"Stale {copy.kind} of {copy.time[:10]}, to delete or replace: {copy.path}" for copy in copies]
+
+
+def _people(count: int) -> str:
+    return counted(count, "person", "people")

@@ -1,0 +1,120 @@
+"""What every workspace offers, whether it holds a classifier or an agent: its ledger and its receipts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from msgspec.structs import replace
+
+from oblivia.core.errors import InputError
+from oblivia.core.files import PathLike, write_atomic
+from oblivia.core.records import to_json
+from oblivia.data.options import ReadOptions
+from oblivia.ledger.entries import Entry
+from oblivia.ledger.envelope import Envelope
+from oblivia.ledger.log import (
+    HEAD,
+    ExportedLedger,
+    Head,
+    SignedHead,
+    check_extends,
+    consistency_proof,
+    read_head,
+)
+from oblivia.ledger.receipts import Claim, Receipt
+from oblivia.workspace import journal
+from oblivia.workspace.snapshot import Kind, Snapshot
+from oblivia.workspace.store import Store
+
+if TYPE_CHECKING:
+    from oblivia.workspace.results import Scan
+
+
+class BaseWorkspace:
+    _KIND: ClassVar[Kind | None] = None
+
+    def __init__(self, path: PathLike, *, signing_key: PathLike | None = None) -> None:
+        self.path = Path(path)
+        self._store = Store(path, self._KIND, signing_key=signing_key)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self.path)!r})"
+
+    @property
+    def public_key(self) -> Path:
+        """The file with which anyone can check this workspace's receipts."""
+        return self._store.view(Snapshot.public_key_path)
+
+    def log(self) -> list[Entry]:
+        """Every entry of the ledger, oldest first, with its signature and its place checked."""
+        return [entry for entry, _ in self._store.view(journal.read_all)]
+
+    def export_ledger(self, out: PathLike) -> Head:
+        """Write the signed ledger with its pseudonyms and row keys, for `restore`."""
+        with self._store.change() as files:
+            head, items = journal.head(files), tuple(item for _, item in journal.read_all(files))
+            ledger = ExportedLedger(format=1, head=Envelope.seal(HEAD, head, files.signer()), items=items)
+        write_atomic(self._outside(out), to_json(ledger))
+        return head
+
+    def export_head(self, out: PathLike, *, since: PathLike | None = None) -> Head:
+        """Write a signed head of the ledger and, given an older head, the proof that this one extends it."""
+        with self._store.change() as files:
+            head = journal.head(files)
+            proof: tuple[str, ...] = ()
+            if since is not None:
+                old, _ = read_head(since, files.public_key)
+                envelopes = (item.envelope for _, item in journal.read_all(files))
+                proof = consistency_proof(envelopes, min(old.size, head.size))
+                check_extends(old, head, proof)
+            signed = SignedHead(format=1, head=Envelope.seal(HEAD, head, files.signer()), consistency=proof)
+        write_atomic(self._outside(out), to_json(signed, indent=2))
+        return head
+
+    def receipt(self, person: str) -> Receipt:
+        """One person's receipt. It names them, so give it to them and keep no copy."""
+        person = str(person).strip()
+        claim = self._store.view(lambda snapshot: _claim(snapshot, person))
+        if claim is None:
+            raise InputError(
+                f"{self.path} has answered no request for {person!r}. Check the id, or run `forget`."
+            )
+        return Receipt(format=1, person=person, claims=(claim,))
+
+    def scan(self, folders: Sequence[PathLike] = (), *, reading: ReadOptions | None = None) -> "Scan":
+        """Verify every file here, and search `folders` for old models and erased rows. Nothing is deleted."""
+        from oblivia.workspace.scanning import scan
+
+        paths = [Path(folders)] if isinstance(folders, str | Path) else list(map(Path, folders))
+        return self._store.view(lambda snapshot: scan(snapshot, paths, reading or ReadOptions()))
+
+    def _outside(self, path: PathLike) -> Path:
+        return outside(path, self.path)
+
+
+def joint_receipt(workspaces: Sequence[BaseWorkspace], person: str) -> Receipt:
+    """One document for a person, with a part signed by each workspace."""
+    receipts = [workspace.receipt(person) for workspace in workspaces]
+    if not receipts:
+        raise InputError("A receipt needs at least one workspace.")
+    return replace(receipts[0], claims=tuple(claim for receipt in receipts for claim in receipt.claims))
+
+
+def outside(path: PathLike, root: Path) -> Path:
+    """No request would purge a stray file in a workspace, so none is written there."""
+    if Path(path).resolve().is_relative_to(root.resolve()):
+        raise InputError(f"{path} is inside the workspace. Choose a place outside it.")
+    return Path(path)
+
+
+def _claim(snapshot: Snapshot, person: str) -> Claim | None:
+    claim = journal.claim_for(snapshot, person)
+    if claim is None or snapshot.manifest.kind != "classifier":
+        return claim
+    from oblivia.workspace.settings import SETTINGS, Settings
+
+    if not snapshot.record(SETTINGS, Settings).provable:
+        return claim
+    from oblivia.workspace.proving.evidence import evidence_for
+
+    return replace(claim, rows=evidence_for(snapshot, person))

@@ -1,0 +1,94 @@
+"""One change of a classifier's workspace: the steps that `train`, `add`, `forget` and `restore` share."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from oblivia.core.evidence import Guarantee
+from oblivia.data.checks import check_trainable
+from oblivia.data.encoder import Encoder
+from oblivia.ledger.entries import Annex, Entry, Erasure
+from oblivia.workspace import journal
+from oblivia.workspace.learners import learner_for
+from oblivia.workspace.learners.base import Job, Learner, Trained
+from oblivia.workspace.quality import measure_quality
+from oblivia.workspace.rows import EditableRows
+from oblivia.workspace.samples import HELDOUT
+from oblivia.workspace.settings import SETTINGS, Runtime, Settings
+from oblivia.workspace.state import ENCODER, STATE, State
+from oblivia.workspace.transaction import Transaction
+from oblivia.workspace.trust import require_trust
+
+
+class Change:
+    def __init__(self, files: Transaction, runtime: Runtime, *, proof: Any = None) -> None:
+        files.signer()  # A missing key should stop the work before it starts.
+        self.files, self.runtime, self._proof = files, runtime, proof
+        self.settings = files.record(SETTINGS, Settings)
+        self.state = files.record(STATE, State) if STATE in files else State()
+        self.rows = EditableRows(files, self.settings)
+
+    @cached_property
+    def learner(self) -> Learner:
+        require_trust(self.files, self.settings)
+        return learner_for(self.settings, self.runtime)
+
+    def job(self) -> Job:
+        """The learner's view of the rows as they now stand."""
+        check_trainable(self.rows.statistics)
+        encoder = self.files.record(ENCODER, Encoder) if ENCODER in self.files else None
+        return Job(files=self.files, rows=self.rows, state=self.state, encoder=encoder, proof=self._proof)
+
+    def update_model(self, step: Callable[[Job], Trained]) -> Trained:
+        """Run one of the learner's steps, and record the model that it gives."""
+        job, started = self.job(), time.perf_counter()
+        trained = step(job)
+        seconds = time.perf_counter() - started
+        heldout, quality = self.rows.sample(HELDOUT), None
+        if trained.scorer and len(heldout):
+            if trained.heldout_logits is None:
+                trained.heldout_logits = trained.scorer(heldout)
+            quality = measure_quality(
+                trained.heldout_logits, trained.encoder.labels(heldout), trained.encoder.classes
+            )
+        self.files.put_record(ENCODER, trained.encoder)
+        self.set(model_sha256=self.files.file(self.settings.model_file).sha256, quality=quality)
+        if trained.retrained:
+            self.set(
+                fit_seconds_per_row=seconds / self.rows.counts.rows,
+                approximate_requests=0,
+                approximate_rows=0,
+            )
+        if trained.retrained or trained.guarantee == Guarantee.APPROXIMATE or job.encoder is None:
+            self.set(guarantee=trained.guarantee)
+        return trained
+
+    def set(self, **fields: Any) -> None:
+        self.state = replace(self.state, **fields)
+
+    def log(
+        self,
+        action: str,
+        trained: Trained | None = None,
+        *,
+        annex: Annex = journal.NO_ANNEX,
+        erasure: Erasure | None = None,
+        **details: Any,
+    ) -> Entry:
+        """Store the state, and sign an entry about the model as it now is."""
+        self.files.put_record(STATE, self.state)
+        if trained:
+            details |= trained.details | {"heldout_accuracy": self.state.heldout_accuracy}
+            details |= {"total_rows": self.rows.counts.rows, "numbered": self.state.numbered}
+        return journal.append(
+            self.files,
+            action,
+            annex=annex,
+            erasure=erasure,
+            model_sha256=self.state.model_sha256,
+            retrained=trained.guarantee if trained and trained.retrained else None,
+            details=details,
+        )

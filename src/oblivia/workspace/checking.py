@@ -1,0 +1,52 @@
+"""What an outsider can check with a public key and no workspace."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from oblivia.core.errors import CheckFailedError
+from oblivia.core.files import PathLike
+from oblivia.core.records import read_limited
+from oblivia.ledger.keys import PublicKey, fingerprint, read_public_key
+from oblivia.ledger.log import Head, check_extends, read_head
+from oblivia.ledger.receipts import MAX_RECEIPT_BYTES, CheckedReceipt, Claim, Receipt, parse_receipt, verify
+
+
+def check_receipt(receipt: PathLike | Receipt, *, key: PathLike | Sequence[PathLike]) -> CheckedReceipt:
+    """What a receipt proves.
+
+    Args:
+        key: The issuer's public key or, for a receipt that covers several workspaces, each one's.
+
+    Raises:
+        CheckFailedError: If any part was changed, or was signed by another key.
+    """
+    if not isinstance(receipt, Receipt):
+        receipt = parse_receipt(read_limited(Path(receipt), MAX_RECEIPT_BYTES), f"{receipt} as a receipt")
+    paths = key if isinstance(key, Sequence) and not isinstance(key, str) else [key]
+    keys = {fingerprint(public): public for public in map(read_public_key, paths)}
+    checked = verify(receipt, list(keys.values()))
+    claims = (
+        replace(result, rows=_check_rows(claim, receipt.person, keys[result.key_fingerprint]))
+        for claim, result in zip(receipt.claims, checked.claims, strict=True)
+    )
+    return replace(checked, claims=tuple(claims))
+
+
+def check_heads(old: PathLike, new: PathLike, *, key: PathLike) -> Head:
+    """Check that the ledger only grew between two signed heads. Returns the newer."""
+    public = read_public_key(key)
+    head, proof = read_head(new, public)
+    check_extends(read_head(old, public)[0], head, proof)
+    return head
+
+
+def _check_rows(claim: Claim, person: str | None, key: PublicKey) -> str | None:
+    if claim.rows is None:
+        return None
+    if claim.membership is None or person is None:
+        raise CheckFailedError("The receipt has a proof about a person's rows, but names no person.")
+    from oblivia.proofs.membership import check
+
+    return check(claim.rows, person=person, salt=bytes.fromhex(claim.membership.salt), key=key).summary

@@ -1,0 +1,131 @@
+"""A model of any framework, made by the user's own script. Its file is stored as bytes and never loaded."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from oblivia.auditing.scores import Scores
+from oblivia.core.errors import CheckFailedError, InputError, listing
+from oblivia.core.evidence import Guarantee
+from oblivia.core.hashing import sha256
+from oblivia.data.encoder import Encoder, typed_table
+from oblivia.data.tables import numbers, read_table
+from oblivia.unlearning.policy import Plan, Policy, Route
+from oblivia.workspace.commands import run_command
+from oblivia.workspace.evaluation import plan_of
+from oblivia.workspace.learners.base import Erased, Job, Learner, Scorer, Trained
+from oblivia.workspace.settings import Script
+from oblivia.workspace.snapshot import StoredFile
+
+RETRAIN = "retrain"
+
+
+class ScriptLearner(Learner):
+    def fit(self, job: Job) -> Trained:
+        encoder = Encoder.fit(job.rows.statistics, self.settings.schema)
+        folder = job.files.scratch()
+        rows, model = folder / "train.parquet", folder / self.settings.model_file
+        pq.write_table(self._typed(job.rows.training(), encoder, labelled=True), rows)
+        output = self._run(self._script.retrain, folder, OBLIVIA_TRAIN=rows, OBLIVIA_MODEL=model)
+        if not model.is_file() or not model.stat().st_size:
+            raise InputError(f"The script wrote no model. It must write one file, at $OBLIVIA_MODEL.{output}")
+        job.files.put(self.settings.model_file, model.read_bytes())
+        return Trained(
+            encoder=encoder,
+            scorer=self._scorer(job.files.file(self.settings.model_file), encoder, job.files.scratch),
+            method=RETRAIN,
+            guarantee=Guarantee.ATTESTED,
+            retrained=True,
+        )
+
+    def plan(self, job: Job, erased: Erased, policy: Policy) -> Plan:
+        self._check(policy)
+        route = Route(
+            method=RETRAIN, guarantee=Guarantee.ATTESTED, seconds=job.fit_seconds, available=True, reason=""
+        )
+        assert job.encoder is not None
+        scorer = self._scorer(job.files.file(self.settings.model_file), job.encoder, job.files.scratch)
+        return plan_of(scorer, job, erased, (route,), RETRAIN)
+
+    def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
+        self._check(policy)
+        trained = self.fit(job)
+        if (
+            len(erased.training)
+            and sha256(job.files.read(self.settings.model_file)) == job.state.model_sha256
+        ):
+            raise CheckFailedError(
+                "The script returned the very same model, although training rows were erased. Nothing was "
+                "changed. Check that it reads $OBLIVIA_TRAIN, and neither a copy of the data nor a cache."
+            )
+        return trained
+
+    def scorer(self, model: StoredFile, encoder: Encoder) -> Scorer | None:
+        return self._scorer(model, encoder, lambda: Path(tempfile.mkdtemp(prefix="oblivia-")))
+
+    @property
+    def _script(self) -> Script:
+        assert self.settings.script is not None
+        return self.settings.script
+
+    def _check(self, policy: Policy) -> None:
+        if policy.method not in ("auto", RETRAIN):
+            raise InputError(
+                f"This model comes from your script, so its only method is retrain, not {policy.method}."
+            )
+        if policy.require == "exact":
+            raise CheckFailedError(
+                "A retraining by your own script is attested, never exact. Drop --require exact."
+            )
+
+    def _run(self, command: tuple[str, ...], folder: Path, **paths: Path) -> str:
+        # What the script puts in temporary files may hold rows, so it goes where it will be purged.
+        variables = {name: str(path) for name, path in paths.items()} | {"TMPDIR": str(folder)}
+        variables["OBLIVIA_LABEL"] = self.settings.schema.label
+        return run_command(command, self._script.folder, variables, self._script.timeout_seconds)
+
+    def _typed(self, rows: pa.Table, encoder: Encoder, *, labelled: bool) -> pa.Table:
+        schema = self.settings.schema
+        table = typed_table(rows, schema, encoder)
+        unwanted = {schema.person, *schema.ignore, None if labelled else schema.label}
+        return table.select([name for name in table.column_names if name not in unwanted])
+
+    def _scorer(self, model: StoredFile, encoder: Encoder, new_folder: Callable[[], Path]) -> Scorer | None:
+        command = self._script.score
+        if command is None:
+            return None
+        content = model.read()
+
+        def score(rows: pa.Table) -> NDArray[np.float64]:
+            folder = new_folder()
+            try:
+                copy, inputs, scores = folder / "model.bin", folder / "rows.parquet", folder / "scores.csv"
+                copy.write_bytes(content)
+                pq.write_table(self._typed(rows, encoder, labelled=False), inputs)
+                output = self._run(
+                    command, folder, OBLIVIA_MODEL=copy, OBLIVIA_ROWS=inputs, OBLIVIA_SCORES=scores
+                )
+                if not scores.is_file():
+                    raise InputError(f"The scoring command wrote no CSV file at $OBLIVIA_SCORES.{output}")
+                return _logits(read_table(scores), encoder.classes, len(rows))
+            finally:
+                shutil.rmtree(folder)
+
+        return score
+
+
+def _logits(scores: pa.Table, classes: tuple[str, ...], rows: int) -> NDArray[np.float64]:
+    names = [f"prob_{name}" for name in classes]
+    if len(scores) != rows or not set(names) <= set(scores.column_names):
+        raise InputError(
+            f"The scoring command must write {rows:,} rows with the columns {listing(names)}. "
+            f"It wrote {len(scores):,} with {listing(scores.column_names)}."
+        )
+    probabilities = np.column_stack([numbers(scores[name]) for name in names])
+    return Scores.from_probabilities(probabilities, np.zeros(rows, np.int64)).logits

@@ -1,0 +1,44 @@
+"""How well a classifier does on held-out rows.
+
+The figures are computed here since importing scikit-learn would take longer than a whole request.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oblivia.models.calibration import softmax
+from oblivia.workspace.state import Quality
+
+
+def measure_quality(
+    logits: NDArray[np.float64], labels: NDArray[np.int64], classes: tuple[str, ...]
+) -> Quality:
+    """A label of −1 is a class that the model does not have, and counts as a miss."""
+    correct = logits.argmax(axis=1) == labels
+    totals = np.bincount(labels[labels >= 0], minlength=len(classes))
+    hits = np.bincount(labels[correct], minlength=len(classes))
+    recall = {name: float(hits[i] / totals[i]) for i, name in enumerate(classes) if totals[i]}
+    roc_auc = pr_auc = positive = None
+    if len(classes) == len(recall) == 2:
+        rarer = int(totals[1] <= totals[0])
+        roc_auc, pr_auc = _areas(softmax(logits)[labels >= 0, rarer], labels[labels >= 0] == rarer)
+        positive = classes[rarer]
+    return Quality(
+        rows=len(labels),
+        accuracy=float(correct.mean()),
+        balanced_accuracy=sum(recall.values()) / len(recall) if recall else 0.0,
+        recall=recall,
+        roc_auc=roc_auc,
+        pr_auc=pr_auc,
+        positive_class=positive,
+    )
+
+
+def _areas(scores: NDArray[np.float64], positive: NDArray[np.bool_]) -> tuple[float, float]:
+    """The area under the ROC curve, and the average precision."""
+    order = np.argsort(-scores)
+    thresholds = np.append(np.flatnonzero(np.diff(scores[order])), len(scores) - 1)
+    true = np.cumsum(positive[order])[thresholds]
+    false = thresholds + 1 - true
+    recall, fall_out = np.append(0, true / true[-1]), np.append(0, false / false[-1])
+    return float(np.trapezoid(recall, fall_out)), float(np.diff(recall) @ (true / (true + false)))

@@ -1,0 +1,156 @@
+"""What the workspace's commands return. Each is also the JSON that its command prints."""
+
+from datetime import date
+from typing import Literal
+
+from oblivia.auditing.finding import Finding
+from oblivia.core.evidence import Guarantee
+from oblivia.core.records import Record
+from oblivia.unlearning.policy import Plan
+from oblivia.workspace.state import Copy, Quality
+
+TraceKind = Literal["model", "rows", "workspace"]
+
+
+class Addition(Record, frozen=True, kw_only=True):
+    """The result of `add`. `rows` and `people` are the new totals, and `skipped_rows` those of erased people."""
+
+    rows: int
+    people: int
+    added_rows: int
+    skipped_rows: int
+    already_added: bool
+    guarantee: Guarantee
+    heldout_accuracy: float | None
+    model_sha256: str
+
+
+class Filtered(Record, frozen=True, kw_only=True):
+    """The result of `filter`: the rows written, and those of erased people that were left out."""
+
+    rows: int
+    skipped_rows: int
+
+
+class Outcome(Record, frozen=True, kw_only=True):
+    """The result of `forget`.
+
+    Attributes:
+        rows: The rows that this call erased.
+        people: The people whom it erased. For a selection of rows, those who have none left.
+        not_found: The ids that had no rows. They are barred from now on.
+        already_erased: The ids that an earlier request dealt with.
+        receipt: The path of the batch receipt.
+        accepted: Whether `accept` overrode a failed check.
+        limits: What the receipt does not prove.
+        stale_copies: Exports and proofs that still hold the erased rows or their influence.
+        plan: In a dry run, the routes and their estimated times.
+    """
+
+    rows: int = 0
+    people: int = 0
+    not_found: int = 0
+    already_erased: int = 0
+    method: str
+    guarantee: Guarantee
+    audit: Finding
+    heldout_accuracy: float | None
+    quality_before: Quality | None
+    quality: Quality | None
+    model_sha256: str
+    receipt: str | None = None
+    seconds: float = 0.0
+    accepted: bool = False
+    limits: tuple[str, ...] = ()
+    stale_copies: tuple[Copy, ...] = ()
+    proof: str | None = None
+    plan: Plan | None = None
+
+
+class Request(Record, frozen=True, kw_only=True):
+    """A line of the register. `person` is kept only while the request is open."""
+
+    number: int
+    pseudonym: str
+    person: str | None = None
+    ticket: str = ""
+    reason: str = ""
+    received: date
+    regime: Literal["gdpr", "ccpa"]
+    deadline: date
+    extended: bool = False
+    status: Literal["open", "erased", "not-found", "refused"] = "open"
+    closed: date | None = None
+    entry: int | None = None
+    """The ledger entry that answers it."""
+
+    def days_left(self, today: date) -> int:
+        """Negative if the request is, or was answered, past its deadline."""
+        return (self.deadline - (self.closed or today)).days
+
+    def standing(self, today: date) -> str:
+        """The state in words, with how it stands to the deadline."""
+        left = self.days_left(today)
+        days = f"{abs(left)} day{'s' * (abs(left) != 1)}"
+        if self.status == "open":
+            return f"overdue by {days}" if left < 0 else f"open, {days} left"
+        return self.status.replace("-", " ") + (f", {days} late" if left < 0 else "")
+
+
+class Status(Record, frozen=True, kw_only=True):
+    """The result of `train`, `retrain` and `status`. `rows` and `people` include the held-out ones."""
+
+    model: str
+    rows: int
+    people: int
+    heldout_rows: int
+    heldout_accuracy: float | None
+    quality: Quality | None
+    model_sha256: str
+    guarantee: Guarantee
+    public_key: str
+    barred_people: int
+    approximate_requests: int
+    retrain_due: bool
+    open_requests: int
+    overdue_requests: int
+    next_deadline: date | None
+    stale_copies: tuple[Copy, ...]
+
+
+class Lost(Record, frozen=True, kw_only=True):
+    """An entry of the ledger whose rows or file a backup does not have."""
+
+    entry: int
+    time: str
+    action: str
+    rows: int | None
+
+
+class Restoration(Record, frozen=True, kw_only=True):
+    """The result of `restore`. Lost requests are open again, with their deadlines but no id or ticket."""
+
+    entries: int = 0
+    rows: int = 0
+    people: int = 0
+    guarantee: Guarantee
+    model_sha256: str
+    lost_additions: tuple[Lost, ...] = ()
+    lost_exports: tuple[Lost, ...] = ()
+    lost_requests: tuple[Request, ...] = ()
+
+
+class Trace(Record, frozen=True, kw_only=True):
+    path: str
+    kind: TraceKind
+    detail: str
+
+
+class Scan(Record, frozen=True, kw_only=True):
+    """The result of `scan`. `unread` gives the reason for each table that could not be searched."""
+
+    files_verified: int
+    entries_verified: int
+    files_searched: int
+    traces: tuple[Trace, ...]
+    unread: dict[str, str]

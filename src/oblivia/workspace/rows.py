@@ -1,0 +1,182 @@
+"""All the rows of a workspace: reading them, and changing them together with everything derived from them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from oblivia.core.errors import InputError
+from oblivia.core.progress import track
+from oblivia.core.records import Record
+from oblivia.data.arrays import keep, take, to_numpy
+from oblivia.data.statistics import Statistics
+from oblivia.workspace import parts
+from oblivia.workspace.intake import Intake, training_rows
+from oblivia.workspace.parts import column, put_rows, read_rows
+from oblivia.workspace.samples import SAMPLES, Sample, Smallest
+from oblivia.workspace.settings import Settings
+from oblivia.workspace.snapshot import Snapshot, StoredFile
+from oblivia.workspace.transaction import Transaction
+from oblivia.workspace.twins import index_twins
+
+STATISTICS = "statistics.json"
+COUNTS = "counts.json"
+
+Matcher = Callable[[pa.Table], NDArray[np.bool_]]
+
+
+class Counts(Record, frozen=True, kw_only=True):
+    rows: int = 0
+    people: int = 0
+    heldout_rows: int = 0
+
+    def moved(self, old: pa.Table, new: pa.Table) -> "Counts":
+        """The counts once a part's rows `old` have become `new`."""
+        return Counts(
+            rows=self.rows + len(new) - len(old),
+            people=self.people + len(new["person"].unique()) - len(old["person"].unique()),
+            heldout_rows=self.heldout_rows
+            + int(to_numpy(new["heldout"]).sum() - to_numpy(old["heldout"]).sum()),
+        )
+
+    def of(self, sample: Sample) -> int:
+        return self.heldout_rows if sample.heldout else self.rows - self.heldout_rows
+
+
+class Rows:
+    def __init__(self, snapshot: Snapshot, settings: Settings) -> None:
+        self._snapshot, self._settings = snapshot, settings
+        self._samples: dict[Sample, pa.Table] = {}
+        known = COUNTS in snapshot
+        self.counts = snapshot.record(COUNTS, Counts) if known else Counts()
+        self.statistics = snapshot.record(STATISTICS, Statistics) if known else Statistics()
+        """Of the training rows alone."""
+
+    def parts(self) -> list[StoredFile]:
+        return [self._snapshot.file(name) for name in parts.part_names(self._snapshot)]
+
+    def tables(self, columns: list[str] | None = None) -> Iterator[pa.Table]:
+        """Every row, held-out ones included, a part at a time and in no meaningful order."""
+        return (read_rows(part, columns) for part in self.parts())
+
+    def training(self) -> pa.Table:
+        """The training rows, in memory, in an order that depends only on the seed, the people and the content."""
+        rows = pa.concat_tables(map(training_rows, self.tables()))
+        return take(rows, np.lexsort((column(rows, "rank"), column(rows, "key"))))
+
+    def sample(self, sample: Sample) -> pa.Table:
+        return self._with_reserve(sample).slice(0, sample.size)
+
+    def locate(self, pseudonyms: Iterable[bytes]) -> dict[str, set[bytes]]:
+        """The pseudonyms, grouped by the one part that can hold each."""
+        names, groups = parts.part_names(self._snapshot), defaultdict(set)
+        for pseudonym in pseudonyms:
+            groups[parts.part_holding(names, parts.slot_of(pseudonym))].add(pseudonym)
+        return groups
+
+    def owned_by(self, pseudonyms: set[bytes]) -> Matcher:
+        slots = set(map(parts.slot_of, pseudonyms))
+
+        def matches(rows: pa.Table) -> NDArray[np.bool_]:
+            found = np.array([slot in slots for slot in column(rows, "slot").tolist()], bool)
+            people = keep(rows.select(["person"]), found)["person"].to_pylist()
+            found[found] = [self._snapshot.pseudonym(person) in pseudonyms for person in people]
+            return found
+
+        return matches
+
+    def holding(self, people: Iterable[str]) -> set[str]:
+        """Those of `people` who have rows here."""
+        wanted, found = set(people), set()
+        for name in self.locate(map(self._snapshot.pseudonym, wanted)):
+            found |= wanted.intersection(
+                read_rows(self._snapshot.file(name), ["person"])["person"].to_pylist()
+            )
+        return found
+
+    def _with_reserve(self, sample: Sample) -> pa.Table:
+        if sample not in self._samples:
+            self._samples[sample] = read_rows(self._snapshot.file(sample.file))
+        return self._samples[sample]
+
+
+class EditableRows(Rows):
+    def __init__(self, transaction: Transaction, settings: Settings) -> None:
+        super().__init__(transaction, settings)
+        self._transaction = transaction
+
+    def clear(self) -> None:
+        for name in (*parts.part_names(self._transaction), *(sample.file for sample in SAMPLES)):
+            self._transaction.drop(name)
+        self._samples, self.counts, self.statistics = {}, Counts(), Statistics()
+
+    def insert(self, intake: Intake) -> None:
+        keys = [column(table, "key") for table in self.tables(["key"])]
+        collectors: dict[Sample, Smallest] = {}
+        for rows in track(intake, "Storing rows"):
+            collectors = collectors or {sample: self._collector(sample, rows) for sample in SAMPLES}
+            for collector in collectors.values():
+                collector.offer(rows)
+            keys.append(column(rows, "key").copy())
+            for old, new in parts.insert(self._transaction, rows):
+                _refuse_people_on_both_sides(new)
+                self.counts = self.counts.moved(old, new)
+        for sample, collector in collectors.items():
+            self._put_sample(sample, collector.rows())
+        index_twins(self._transaction, np.concatenate(keys))
+        self._put_totals(self.statistics + intake.statistics)
+
+    def remove(self, matches: Matcher, names: Iterable[str] | None = None) -> pa.Table | None:
+        """Take out the matching rows of the named parts, or of all. Returns them, if there are any."""
+        removed = []
+        for name in track(parts.part_names(self._transaction) if names is None else names, "Removing rows"):
+            old = read_rows(self._transaction.file(name))
+            if (found := matches(old)).any():
+                new = keep(old, ~found)
+                put_rows(self._transaction, name, new)
+                removed.append(keep(old, found))
+                self.counts = self.counts.moved(old, new)
+        if not removed:
+            return None
+        for sample in SAMPLES:
+            self._remove_from_sample(sample, matches)
+        erased = pa.concat_tables(removed).combine_chunks()
+        self._put_totals(self.statistics - Statistics.of(training_rows(erased), self._settings.schema))
+        return erased
+
+    def _collector(self, sample: Sample, like: pa.Table) -> Smallest:
+        rows = self._with_reserve(sample) if sample.file in self._transaction else like.slice(0, 0)
+        return Smallest(sample, rows, complete=len(rows) == self.counts.of(sample))
+
+    def _remove_from_sample(self, sample: Sample, matches: Matcher) -> None:
+        rows = self._with_reserve(sample)
+        if not (found := matches(rows)).any():
+            return
+        rows = keep(rows, ~found)
+        if len(rows) < min(sample.size, self.counts.of(sample)):
+            collector = Smallest(sample, rows.slice(0, 0), complete=True)
+            for table in self.tables():
+                collector.offer(table)
+            rows = collector.rows()
+        self._put_sample(sample, rows)
+
+    def _put_sample(self, sample: Sample, rows: pa.Table) -> None:
+        self._samples[sample] = rows
+        put_rows(self._transaction, sample.file, rows)
+
+    def _put_totals(self, statistics: Statistics) -> None:
+        self.statistics = statistics
+        self._transaction.put_record(STATISTICS, statistics)
+        self._transaction.put_record(COUNTS, self.counts)
+
+
+def _refuse_people_on_both_sides(rows: pa.Table) -> None:
+    slots, heldout = column(rows, "slot"), to_numpy(rows["heldout"])
+    clashes = np.flatnonzero((slots[1:] == slots[:-1]) & (heldout[1:] != heldout[:-1]))
+    if len(clashes):
+        raise InputError(
+            f"The person {rows['person'][int(clashes[0])].as_py()!r} has both training and held-out rows, "
+            "which would mislead the audit. Split the data by person."
+        )

@@ -1,0 +1,88 @@
+"""What `train` was asked for, which stays fixed, and what a single command may bring along."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from oblivia.core.records import Record
+from oblivia.core.workers import IN_PROCESS, Workers
+from oblivia.data.options import ReadOptions
+from oblivia.data.schema import Schema
+from oblivia.models.recipe import Recipe
+from oblivia.models.ridge_settings import RidgeSettings
+
+SETTINGS = "settings.json"
+
+RIDGE = "ridge"
+SCRIPT = "script"
+PYTHON = "python"
+
+
+class Script(Record, frozen=True, kw_only=True):
+    """The user's own commands, as argument lists, and the folder in which they run."""
+
+    retrain: tuple[str, ...]
+    score: tuple[str, ...] | None
+    folder: str
+    timeout_seconds: float
+
+
+class Settings(Record, frozen=True, kw_only=True):
+    source: Schema
+    """The rows as they are read."""
+    schema: Schema
+    """The rows as they are stored: the same, unless they are embedded on the way."""
+    header: bool
+    seed: int
+    heldout_share: float
+    model: str
+    """`ridge`, `script`, a built-in network, or MODULE:FACTORY."""
+    ridge: RidgeSettings | None = None
+    script: Script | None = None
+    recipe: Recipe | None = None
+    """None leaves a built-in network its default recipe."""
+    shards: int = 1
+    embed: str | None = None
+    embed_sha256: str | None = None
+    """Of the embedding model's weights, so that later rows are embedded by the same ones."""
+    factory_folder: str | None = None
+    """Where a MODULE:FACTORY is looked for first."""
+    classes: tuple[str, ...] | None = None
+    """The order of the logits of the user's own weights."""
+    own_weights: bool = False
+    own_trainer: bool = False
+    own_preprocess: bool = False
+    provable: bool = False
+
+    def remembered(self, reading: ReadOptions) -> ReadOptions:
+        """Only a missing header carries over to later files: a remembered encoding could misread one."""
+        return replace(reading, header=reading.header and self.header)
+
+    @property
+    def model_file(self) -> str:
+        return "model.bin" if self.model == SCRIPT else "model.safetensors"
+
+    @property
+    def code(self) -> tuple[str, ...]:
+        """The commands and factories that using this workspace would run."""
+        if self.script:
+            commands = filter(None, (self.script.retrain, self.script.score))
+            return tuple(f"{shlex.join(command)} (in {self.script.folder})" for command in commands)
+        return (f"{self.model} (in {self.factory_folder})",) if ":" in self.model else ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runtime:
+    """What is never stored: where the work runs, and the caller's own Python functions."""
+
+    workers: Workers = IN_PROCESS
+    device: str = "auto"
+    factory: Callable[..., Any] | None = None
+    trainer: Callable[..., Any] | None = None
+    preprocess: Callable[..., Any] | None = None
+    weights: Path | None = None
+    base_weights: Path | None = None

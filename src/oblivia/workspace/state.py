@@ -1,0 +1,57 @@
+"""What a classifier's workspace knows about its current model."""
+
+from typing import Literal
+
+from oblivia.core.evidence import Guarantee
+from oblivia.core.records import Record
+
+STATE = "state.json"
+ENCODER = "encoder.json"
+
+RETRAIN_AFTER_REQUESTS = 10
+RETRAIN_AFTER_SHARE = 0.1
+
+
+class Quality(Record, frozen=True, kw_only=True):
+    """Figures on the held-out sample. With two classes, the areas take the rarer one as positive."""
+
+    rows: int
+    accuracy: float
+    balanced_accuracy: float
+    recall: dict[str, float]
+    roc_auc: float | None
+    pr_auc: float | None
+    positive_class: str | None
+
+
+class Copy(Record, frozen=True, kw_only=True):
+    """Something that was written outside the workspace, where no request can reach it."""
+
+    kind: Literal["export", "proof"]
+    path: str
+    time: str
+    stale: bool = False
+    """Whether it was made from rows that have since been erased."""
+
+
+class State(Record, frozen=True, kw_only=True):
+    model_sha256: str = ""
+    guarantee: Guarantee = Guarantee.EXACT
+    quality: Quality | None = None
+    fit_seconds_per_row: float = 0.0
+    approximate_requests: int = 0
+    approximate_rows: int = 0
+    numbered: int = 0
+    """The last row number that was given out as an id."""
+    sources: tuple[str, ...] = ()
+    """Keyed digests of the files that were read."""
+    copies: tuple[Copy, ...] = ()
+
+    @property
+    def heldout_accuracy(self) -> float | None:
+        return self.quality.accuracy if self.quality else None
+
+    def retrain_due(self, rows: int) -> bool:
+        """Approximate requests add up, and each is audited only by itself."""
+        enough_rows = self.approximate_rows >= RETRAIN_AFTER_SHARE * rows > 0
+        return self.approximate_requests >= RETRAIN_AFTER_REQUESTS or enough_rows

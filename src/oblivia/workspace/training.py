@@ -1,0 +1,181 @@
+"""The steps of `train`, `add`, `add --replace` and `retrain`."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from oblivia.core.errors import InputError, listing, warn
+from oblivia.core.progress import track
+from oblivia.data.checks import warn_about_features
+from oblivia.data.options import ReadOptions
+from oblivia.data.rows import RowStream, open_rows, open_rows_like
+from oblivia.data.schema import Schema
+from oblivia.data.tables import Source
+from oblivia.workspace import journal
+from oblivia.workspace.change import Change
+from oblivia.workspace.intake import Intake
+from oblivia.workspace.results import Addition
+from oblivia.workspace.rows import EditableRows
+from oblivia.workspace.samples import MEMBERS
+from oblivia.workspace.settings import SETTINGS, Runtime, Settings
+from oblivia.workspace.transaction import Transaction
+from oblivia.workspace.trust import allow
+
+SMALLEST_SNAPSHOT_SHARE = 0.5
+
+
+def backbone(embed: str | None, source: Schema) -> tuple[str | None, str | None]:
+    """The pretrained model that `embed` asks for, and the hash of its weights."""
+    if embed is None:
+        return None, None
+    from oblivia.workspace.learners.embedding import backbone_for, backbone_sha256
+
+    name = backbone_for(embed, source)
+    return name, backbone_sha256(name)
+
+
+def stored_schema(source: Schema, embed: str | None) -> Schema:
+    if embed is None:
+        return source
+    from oblivia.workspace.learners.embedding import embedded_schema
+
+    return embedded_schema(source, embed)
+
+
+def as_stored(batches: Iterable[pa.Table], settings: Settings, runtime: Runtime) -> Iterator[pa.Table]:
+    """Rows of the source schema as rows of the stored one."""
+    if settings.embed is None:
+        return iter(batches)
+    from oblivia.workspace.learners.embedding import embed_batches
+
+    return embed_batches(batches, settings, runtime)
+
+
+def train(
+    files: Transaction,
+    settings: Settings,
+    runtime: Runtime,
+    stream: RowStream,
+    heldout: Source | None,
+    reading: ReadOptions,
+) -> None:
+    batches = iter(stream)
+    first = list(itertools.islice(batches, 1))
+    if heldout is not None or settings.own_weights or (first and not first[0]["heldout"].null_count):
+        settings = replace(settings, heldout_share=0.0)
+    files.put_record(SETTINGS, settings)
+    allow(files, settings)
+    change = Change(files, runtime)
+    learner = change.learner
+    intake = _read(change, itertools.chain(first, batches))
+    if heldout is not None:
+        rows = open_rows_like(heldout, settings.source, reading, labelled=True)
+        intake.read(as_stored(rows, settings, runtime), heldout=True)
+    _insert(change, intake)
+    warn_about_features(change.rows.sample(MEMBERS), settings.schema)
+    change.log("train", change.update_model(learner.fit), model=settings.model, rows=intake.rows)
+
+
+def add(change: Change, data: Source, reading: ReadOptions) -> Addition:
+    learner, settings = change.learner, change.settings
+    intake = _read(change, open_rows_like(data, settings.source, settings.remembered(reading), labelled=True))
+    if intake.digest in change.state.sources:
+        warn("These rows were added before, so nothing was changed.")
+        return _addition(change, added_rows=0, skipped_rows=0, already_added=True)
+    if not settings.source.person:
+        warn("This workspace has no person column, so it cannot recognise erased people among new rows.")
+    if intake.rows or not intake.skipped_rows:
+        _insert(change, intake)
+        trained = change.update_model(lambda job: learner.add(job, intake))
+        change.log("add", trained, rows=intake.rows, skipped_rows=intake.skipped_rows)
+    return _addition(change, added_rows=intake.rows, skipped_rows=intake.skipped_rows)
+
+
+def replace_rows(change: Change, data: Source, reading: ReadOptions, *, confirm: bool) -> Addition:
+    old, old_rows = change.settings, change.rows.counts.rows
+    stream = open_rows(
+        data,
+        label=old.source.label,
+        person=old.source.person,
+        options=old.remembered(reading),
+        path_column=old.source.path_column,
+        picture_size=old.source.picture_size,
+    )
+    source = _ignoring(stream.schema, old.source.ignore)
+    if not confirm:
+        _refuse_other_columns(old.source, source)
+        if not source.person and journal.barred(change.files):
+            raise _unconfirmed("Without a person column, the erased people cannot be recognised in it")
+    change.settings = replace(old, source=source, schema=stored_schema(source, old.embed))
+    change.files.put_record(SETTINGS, change.settings)
+    change.rows = EditableRows(change.files, change.settings)
+    change.rows.clear()
+    learner, intake = change.learner, _read(change, stream)
+    if not confirm and intake.rows < SMALLEST_SNAPSHOT_SHARE * old_rows:
+        raise _unconfirmed(f"It has {intake.rows:,} usable rows, and the workspace has {old_rows:,}")
+    change.set(sources=())
+    _insert(change, intake)
+    change.log(
+        "replace", change.update_model(learner.fit), rows=intake.rows, skipped_rows=intake.skipped_rows
+    )
+    return _addition(change, added_rows=intake.rows, skipped_rows=intake.skipped_rows)
+
+
+def retrain(change: Change) -> None:
+    change.log("retrain", change.update_model(change.learner.fit))
+
+
+def _read(change: Change, batches: Iterable[pa.Table]) -> Intake:
+    barred = journal.barred(change.files) if change.settings.source.person else {}
+    intake = Intake(change.files, change.settings, numbered=change.state.numbered, barred=barred)
+    intake.read(as_stored(track(batches, "Reading"), change.settings, change.runtime))
+    return intake
+
+
+def _insert(change: Change, intake: Intake) -> None:
+    if not intake.rows:
+        raise InputError("The data has no rows that can be used. Check the file.")
+    change.rows.insert(intake)
+    change.set(numbered=intake.numbered, sources=(*change.state.sources, intake.digest))
+
+
+def _addition(change: Change, *, added_rows: int, skipped_rows: int, already_added: bool = False) -> Addition:
+    return Addition(
+        rows=change.rows.counts.rows,
+        people=change.rows.counts.people,
+        added_rows=added_rows,
+        skipped_rows=skipped_rows,
+        already_added=already_added,
+        guarantee=change.state.guarantee,
+        heldout_accuracy=change.state.heldout_accuracy,
+        model_sha256=change.state.model_sha256,
+    )
+
+
+def _ignoring(schema: Schema, names: tuple[str, ...]) -> Schema:
+    """A snapshot need not have the ignored columns, so they are set apart once its own are known."""
+    ignored = {name.casefold() for name in names}
+    return replace(
+        schema,
+        ignore=tuple(name for name in schema.features if name.casefold() in ignored),
+        features=tuple(name for name in schema.features if name.casefold() not in ignored),
+    )
+
+
+def _refuse_other_columns(old: Schema, new: Schema) -> None:
+    before, after = ({name.casefold(): name for name in schema.features} for schema in (old, new))
+    causes = []
+    if gone := [name for key, name in before.items() if key not in after]:
+        causes.append(f"lacks {listing(gone)}")
+    if fresh := [name for key, name in after.items() if key not in before]:
+        causes.append(f"adds {listing(fresh)}")
+    if old.shape != new.shape:
+        causes.append(f"has rows of the shape {new.shape}, not {old.shape}")
+    if causes:
+        raise _unconfirmed(f"It {' and '.join(causes)}")
+
+
+def _unconfirmed(cause: str) -> InputError:
+    return InputError(f"This snapshot needs confirming. {cause}. If that is intended, add --confirm.")

@@ -1,0 +1,351 @@
+"""`Workspace`: one Python call for each command on a classifier."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace as replace_fields
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import pyarrow as pa
+from msgspec.structs import replace
+
+from oblivia.core.errors import InputError
+from oblivia.core.files import PathLike, write_atomic
+from oblivia.core.workers import IN_PROCESS, Workers
+from oblivia.data.ids import read_ids
+from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.data.rows import open_rows
+from oblivia.data.tables import Source
+from oblivia.data.writers import copy_without
+from oblivia.forgetting.methods import DEFAULT_EFFORT
+from oblivia.models.recipe import Recipe
+from oblivia.models.ridge_settings import RidgeSettings
+from oblivia.unlearning.policy import DEFAULT_BUDGET, Policy
+from oblivia.workspace import erasing, exporting, journal, requests, restoring, training, trust
+from oblivia.workspace.base import BaseWorkspace
+from oblivia.workspace.change import Change
+from oblivia.workspace.choices import EMBEDDED_PICTURE_SIZE, HELDOUT_SHARE, check_choices, script_of
+from oblivia.workspace.classifier import Classifier
+from oblivia.workspace.commands import DEFAULT_TIMEOUT_SECONDS
+from oblivia.workspace.register import Register
+from oblivia.workspace.requests import Regime
+from oblivia.workspace.results import Addition, Filtered, Outcome, Request, Restoration, Status
+from oblivia.workspace.rows import Rows
+from oblivia.workspace.selection import Missing, Selection, clean_ids
+from oblivia.workspace.settings import PYTHON, RIDGE, SCRIPT, SETTINGS, Runtime, Settings
+from oblivia.workspace.snapshot import Snapshot
+from oblivia.workspace.status import status_of
+
+
+class Workspace(BaseWorkspace):
+    """A folder that holds a classifier, its rows and its signed ledger. This opens one; `create` makes one.
+
+    Args:
+        signing_key: The private key, if it is kept outside the workspace.
+        factory, trainer, preprocess: The functions that `create` was given. Code is never stored.
+        workers: Where independent jobs run.
+        device: Where networks run: auto, cpu or cuda.
+    """
+
+    _KIND = "classifier"
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        signing_key: PathLike | None = None,
+        factory: Callable[..., Any] | None = None,
+        trainer: Callable[..., Any] | None = None,
+        preprocess: Callable[..., Any] | None = None,
+        workers: Workers = IN_PROCESS,
+        device: str = "auto",
+    ) -> None:
+        super().__init__(path, signing_key=signing_key)
+        self._runtime = Runtime(
+            workers=workers, device=device, factory=factory, trainer=trainer, preprocess=preprocess
+        )
+
+    @classmethod
+    def create(
+        cls,
+        path: PathLike,
+        data: Source,
+        *,
+        label: str | None = None,
+        person: str | None = None,
+        ignore: Sequence[str] = (),
+        reading: ReadOptions = DEFAULT_OPTIONS,
+        path_column: str | None = None,
+        picture_size: int | None = None,
+        heldout: Source | None = None,
+        seed: int = 0,
+        model: str | Callable[..., Any] | None = None,
+        ridge: RidgeSettings | None = None,
+        embed: str | None = None,
+        recipe: Recipe | None = None,
+        shards: int = 1,
+        weights: PathLike | None = None,
+        base_weights: PathLike | None = None,
+        classes: Sequence[str] | None = None,
+        trainer: Callable[..., Any] | None = None,
+        preprocess: Callable[..., Any] | None = None,
+        retrain_command: str | Sequence[str] | None = None,
+        score_command: str | Sequence[str] | None = None,
+        timeout: float = DEFAULT_TIMEOUT_SECONDS,
+        provable: bool = False,
+        signing_key: PathLike | None = None,
+        group: str | None = None,
+        workers: Workers = IN_PROCESS,
+        device: str = "auto",
+    ) -> Self:
+        """Make a workspace and train its model. Each option is the flag of `oblivia train` of that name.
+
+        Args:
+            data: A file, a folder, a DataFrame, or arrays `(x, y)` or `(x, y, person)`.
+            model: `ridge` (the default), `mlp`, `cnn`, `resnet18`, `MODULE:FACTORY`, or the factory itself.
+            embed: A pretrained model's name or folder, or `auto`.
+            trainer, preprocess: Your own training loop and input pipeline, for a PyTorch model.
+        """
+        factory = model if callable(model) else None
+        workspace = cls(
+            path,
+            signing_key=signing_key,
+            factory=factory,
+            trainer=trainer,
+            preprocess=preprocess,
+            workers=workers,
+            device=device,
+        )
+        script = script_of(retrain_command, score_command, timeout)
+        name = model if isinstance(model, str) else PYTHON if factory else SCRIPT if script else RIDGE
+        runtime = replace_fields(
+            workspace._runtime,
+            weights=None if weights is None else Path(weights),
+            base_weights=None if base_weights is None else Path(base_weights),
+        )
+        stream = open_rows(
+            data,
+            label=label,
+            person=person,
+            ignore=[ignore] if isinstance(ignore, str) else ignore,
+            options=reading,
+            path_column=path_column,
+            picture_size=picture_size or (EMBEDDED_PICTURE_SIZE if embed else None),
+        )
+        embed, embed_sha256 = training.backbone(embed, stream.schema)
+        settings = Settings(
+            source=stream.schema,
+            schema=training.stored_schema(stream.schema, embed),
+            header=reading.header,
+            seed=seed,
+            heldout_share=HELDOUT_SHARE,
+            model=name,
+            ridge=ridge or (RidgeSettings() if name == RIDGE else None),
+            script=script,
+            recipe=recipe,
+            shards=shards,
+            embed=embed,
+            embed_sha256=embed_sha256,
+            factory_folder=str(Path.cwd()) if ":" in name else None,
+            classes=None if classes is None else tuple(map(str, classes)),
+            own_weights=weights is not None,
+            own_trainer=trainer is not None,
+            own_preprocess=preprocess is not None,
+            provable=provable,
+        )
+        check_choices(settings, runtime)
+        with workspace._store.create(group=group) as files:
+            training.train(files, settings, runtime, stream, heldout, reading)
+        return workspace
+
+    def status(self) -> Status:
+        return self._store.view(status_of)
+
+    def forget(
+        self,
+        *,
+        people: Iterable[str | int] | None = None,
+        label: str | int | None = None,
+        where: tuple[str, str] | None = None,
+        pending: bool = False,
+        missing: Missing = "error",
+        method: str = "auto",
+        budget: float = DEFAULT_BUDGET,
+        effort: float = DEFAULT_EFFORT,
+        require: Literal["exact", "forgotten"] | None = None,
+        accept: bool = False,
+        dry_run: bool = False,
+        prove: PathLike | None = None,
+    ) -> Outcome:
+        """Erase people, a class, the rows with one value in a column, or all open requests.
+
+        Args:
+            where: A column and a value.
+            missing: For an id with no rows: refuse the whole request, or `record` it as not found and bar it.
+            budget: The seconds that `auto` may spend on an exact route before it tries an approximate one.
+            effort: The work that an approximate method spends, as a share of a retrain's.
+            require: Commit nothing less than this.
+            accept: Commit an approximate result that failed its checks. The receipt says so.
+            prove: A folder for a self-attested proof of the retraining, in a provable workspace.
+
+        Raises:
+            CheckFailedError: If an approximate result fails its audit. Nothing is changed.
+        """
+        started = time.perf_counter()
+        selection = Selection(
+            people=None if people is None else clean_ids(people),
+            label=None if label is None else str(label),
+            where=None if where is None else (str(where[0]), str(where[1])),
+            pending=pending,
+            missing=missing,
+        )
+        policy = Policy(method=method, budget=budget, effort=effort, require=require, accept=accept)
+        prove = None if dry_run else prove
+        with self._change(prove) as change:
+            outcome = erasing.forget(change, selection, policy, dry_run=dry_run)
+        return replace(
+            outcome, seconds=time.perf_counter() - started, proof=None if prove is None else str(prove)
+        )
+
+    def read_ids(self, source: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
+        """The ids in a file that has one a line, or in a table with this workspace's person column."""
+        return read_ids(source, self._settings().source.person, reading)
+
+    def knows(self, people: Iterable[str | int]) -> set[str]:
+        """Those of `people` who have rows here, or for whom a request was answered."""
+        ids = clean_ids(people)
+
+        def look(snapshot: Snapshot) -> set[str]:
+            barred = journal.barred(snapshot)
+            holding = Rows(snapshot, snapshot.record(SETTINGS, Settings)).holding(ids)
+            return holding | {person for person in ids if snapshot.pseudonym(person) in barred}
+
+        return self._store.view(look)
+
+    def add(
+        self,
+        data: Source,
+        *,
+        replace: bool = False,
+        confirm: bool = False,
+        reading: ReadOptions = DEFAULT_OPTIONS,
+    ) -> Addition:
+        """Add rows, without those of erased people, and update the model.
+
+        Args:
+            replace: Treat `data` as a fresh export of everything, which takes the place of the present rows.
+            confirm: Accept such an export although it has other columns or far fewer rows.
+        """
+        with self._change() as change:
+            if replace:
+                return training.replace_rows(change, data, reading, confirm=confirm)
+            return training.add(change, data, reading)
+
+    def retrain(self, *, prove: PathLike | None = None) -> Status:
+        """Build the model anew from the present rows, which makes earlier approximate erasures exact."""
+        with self._change(prove) as change:
+            training.retrain(change)
+        return self.status()
+
+    def classifier(self) -> Classifier:
+        """The current model. It stays usable, and unchanged, after later requests."""
+
+        def load(snapshot: Snapshot) -> Classifier:
+            card = exporting.card_of(snapshot)
+            trust.require_trust(snapshot, card.settings)
+            return Classifier(card, snapshot.file(card.settings.model_file), self._runtime)
+
+        return self._store.view(load)
+
+    def predict(self, data: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
+        """Row for row: the id, `prediction`, and `prob_<class>` for each class."""
+        return self.classifier().predict(data, reading=reading)
+
+    def export(self, out: PathLike) -> Path:
+        """Write the model and `model.json` into a folder, and record that copy. Returns the model's path."""
+        with self._change() as change:
+            files = exporting.export_files(change, self._outside(out))
+            exporting.record_copy(change, "export", Path(out))
+        # After the commit: a record of a copy that is not there does less harm than the reverse.
+        for path, content in files.items():
+            write_atomic(path, content)
+        return Path(out) / change.settings.model_file
+
+    def filter(
+        self, data: Source, out: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS
+    ) -> Filtered:
+        """Copy a table without the rows of erased people, to a file or to stdout."""
+
+        def prepare(snapshot: Snapshot) -> Callable[[list[str]], list[bool]]:
+            barred = journal.barred(snapshot)
+            snapshot.salt("")  # Reads the secret while this state is current.
+            return lambda people: [snapshot.pseudonym(person) in barred for person in people]
+
+        settings = self._settings()
+        if settings.source.person is None:
+            raise InputError("This workspace has no person column, so it cannot recognise people in a table.")
+        target = None if out is None else self._outside(out)
+        is_barred = self._store.view(prepare)
+        kept, dropped = copy_without(
+            data, target, settings.source.person, is_barred, settings.remembered(reading)
+        )
+        return Filtered(rows=kept, skipped_rows=dropped)
+
+    def add_requests(
+        self,
+        people: Iterable[str | int],
+        *,
+        received: date | None = None,
+        regime: Regime = "gdpr",
+        ticket: str = "",
+    ) -> list[Request]:
+        """Queue a request for each person, received today unless `received` says otherwise."""
+        with self._store.change() as files:
+            return requests.add(files, clean_ids(people), received, regime, ticket)
+
+    def extend_requests(self, people: Iterable[str | int], *, reason: str) -> list[Request]:
+        """Move open requests to their regime's later deadline."""
+        with self._store.change() as files:
+            return requests.extend(files, clean_ids(people), reason)
+
+    def refuse_requests(self, people: Iterable[str | int], *, reason: str) -> list[Request]:
+        """Close open requests without erasing anything."""
+        with self._store.change() as files:
+            return requests.refuse(files, clean_ids(people), reason)
+
+    def requests(self) -> list[Request]:
+        """The whole register, oldest first."""
+        return self._store.view(lambda snapshot: Register(snapshot).requests)
+
+    def restore(self, ledger: PathLike, *, accept: bool = False) -> Restoration:
+        """On an old copy, take over a newer exported ledger and erase again whatever it erased."""
+        with self._change() as change:
+            return restoring.restore(change, Path(ledger), accept=accept)
+
+    def trust(self) -> tuple[str, ...]:
+        """Allow this folder to run the commands or import the factory that it names. Returns them."""
+        settings = self._settings()
+        self._store.view(lambda snapshot: trust.allow(snapshot, settings))
+        return settings.code
+
+    def _settings(self) -> Settings:
+        return self._store.view(lambda snapshot: snapshot.record(SETTINGS, Settings))
+
+    @contextmanager
+    def _change(self, prove: PathLike | None = None) -> Iterator[Change]:
+        if prove is None:
+            with self._store.change() as files:
+                yield Change(files, self._runtime)
+            return
+        if not self._settings().provable:
+            raise InputError(
+                "Only a workspace made with `train --provable` can prove a retraining. Drop --prove."
+            )
+        from oblivia.workspace.proving.orders import ordered
+
+        with ordered(self._outside(prove)) as order, self._store.change() as files:
+            change = Change(files, self._runtime, proof=order)
+            yield change
+            exporting.record_copy(change, "proof", Path(prove))
