@@ -10,9 +10,10 @@ import pyarrow as pa
 from oblivia.data.arrays import Array, distinct, distinct_cells, keep, matches, strings, take
 from oblivia.data.limits import rows_per_batch
 from oblivia.data.schema import Schema, flat_x
-from oblivia.data.values import MISSING, days, fold, label_key, numbers
+from oblivia.data.values import BLANK, MISSING, days, fold, label_key, numbers, words
 
 KEY_BYTES = 16
+_BLANK = 0x7FF8 << 48  # The bits of NaN, which no number has.
 
 
 def hash_texts(texts: Iterable[str]) -> Array:
@@ -42,11 +43,24 @@ class Cells:
 
     @cached_property
     def identity(self) -> Array:
-        """64 bits for each value, the same for 12 and 12.0, or for Yes and yes."""
+        """64 bits for each value, the same for 12 and 12.0, for Yes and yes, or for NA and an empty cell."""
         identity = np.where(self.is_date, ~self.day.view(np.uint64), self.number.view(np.uint64))
         written = ~(self.is_number | self.is_date)
         identity[written] = hash_texts(map(fold, keep(self.values, written).to_pylist()))
+        identity[self.is_blank] = _BLANK
         return identity
+
+    @cached_property
+    def is_blank(self) -> Array:
+        return matches(self.values, BLANK)
+
+    def bags_of_words(self, codes: Array) -> list[list[str]]:
+        """Each cell's different words, in order. A number or date is one word, however it was spelled."""
+        used, positions = np.unique(codes, return_inverse=True)
+        bags = [sorted(set(words(text))) for text in self.texts(used)]
+        for place in np.flatnonzero((self.is_number | self.is_date | self.is_blank)[used]):
+            bags[place] = [] if self.is_blank[used[place]] else [f"#{self.identity[used[place]]}"]
+        return [bags[position] for position in positions]
 
     def texts(self, codes: Array) -> list[str]:
         found: list[str] = take(self.values, codes).to_pylist()
@@ -86,12 +100,11 @@ def where_mask(rows: pa.Table, schema: Schema, column: str, value: str) -> Array
     """
     name, value = schema.find(column), value.strip()
     values, codes = distinct(rows[schema.stored(name)])
-    if name in schema.features:
+    # Floats cannot tell long codes apart, and NA may be a place.
+    blurred = abs(numbers(strings([value]))[0]) >= 2**53 or matches(strings([value]), BLANK)[0]
+    if name in schema.features and not blurred:
         cells = Cells([pa.concat_arrays([strings([value]), values])], len(values) + 1)
-        identity = cells.identity[cells.codes[0]]
-        same = identity[1:] == identity[0]
-        # Floats cannot tell long codes apart.
-        if abs(cells.number[cells.codes[0, 0]]) < 2**53 or not cells.is_number[cells.codes[0, 0]]:
-            return np.asarray(same[codes])
+        identities = cells.identity[cells.codes[0]]
+        return np.asarray((identities[1:] == identities[0])[codes])
     key = label_key if name == schema.label else str
     return np.array([key(text) == key(value) for text in values.to_pylist()], bool)[codes]

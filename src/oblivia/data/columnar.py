@@ -1,5 +1,6 @@
 """Sources whose columns have types: Parquet files and folders, DataFrames and Arrow tables."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from oblivia.core.errors import InputError, listing
 from oblivia.data.arrays import keep, repeated, replace, strings, to_numpy, whole
 from oblivia.data.layout import Block, RawTable
-from oblivia.data.limits import check_columns, rows_per_batch
+from oblivia.data.limits import check_columns, check_unpacked, rows_per_batch
 
 # Past these a float has lost digits. It then keeps an exponent, which marks an id as damaged.
 _EXACT_BELOW = {16: 2.0**11, 32: 2.0**24, 64: 1e15}
@@ -20,7 +21,14 @@ _EXACT_BELOW = {16: 2.0**11, 32: 2.0**24, 64: 1e15}
 
 def cell_text(value: object, *, decimal: str = ".") -> str:
     """A Python value as the text that a CSV file would hold."""
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return value.hex()
     if isinstance(value, float):
+        if math.isnan(value):
+            return ""
         if abs(value) >= _EXACT_BELOW[64]:
             return np.format_float_scientific(value)
         return str(int(value)) if value.is_integer() else repr(value).replace(".", decimal)
@@ -32,11 +40,12 @@ def column_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     column = whole(column)
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
-    if pa.types.is_floating(column.type):
+    kind = column.type
+    if pa.types.is_floating(kind):
         return _float_text(column)
-    if pa.types.is_boolean(column.type):
+    if pa.types.is_boolean(kind):
         text = pc.ascii_capitalize(column.cast(pa.string()))
-    elif pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+    elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or "binary" in str(kind):
         text = strings([cell_text(value) for value in column.to_pylist()])
     else:
         text = column.cast(pa.string())
@@ -141,6 +150,10 @@ def _parquet(
     stored = [column for column in file.schema_arrow.names if not column.startswith("__index_level_")]
     added = [key for key in keys if key not in stored]
     check_columns(len(stored), name)
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        chunks = [group.column(index) for index in range(group.num_columns)]
+        unpacked = sum(chunk.total_uncompressed_size for chunk in chunks)
+        check_unpacked(unpacked, sum(chunk.total_compressed_size for chunk in chunks), name)
 
     def parts() -> Iterator[pa.Table]:
         for batch in file.iter_batches(rows_per_batch(len(stored)), columns=stored, use_threads=False):

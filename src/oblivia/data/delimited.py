@@ -134,6 +134,8 @@ def _find_separator(text: _Text, wanted: Wanted) -> str:
         return named, max(lengths.values(), default=0)
 
     merits = {separator: merit(separator) for separator in SEPARATORS}
+    if wanted.header is None and not merits["|"][0]:
+        del merits["|"]  # A list of ids such as auth0|123.
     best = max(merits, key=merits.__getitem__)
     return best if merits[best][1] else ","
 

@@ -12,6 +12,7 @@ from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from oblivia.core.errors import InputError, listing
 from oblivia.core.records import Record
@@ -20,11 +21,13 @@ from oblivia.data.cells import Cells, hash_texts, in_batches
 from oblivia.data.exact import asinh, nearest_root_power
 from oblivia.data.schema import Schema, flat_x
 from oblivia.data.statistics import NO_CELLS, ColumnStatistics, Moments, Statistics, is_code
-from oblivia.data.values import column_key, label_key, words
+from oblivia.data.values import column_key, label_key
 
 BUCKETS = 512
 TEXT_WORDS = 4
 """A column whose cells average this many words is free text."""
+MAX_CODES = 24
+"""More columns of small whole numbers than this are amounts, such as pixels, that would crowd the buckets."""
 CATEGORY_WEIGHT = 0.5
 TEXT_WEIGHT = 2.0
 """Each of a cell's n words weighs this over √n, so that long and short texts have like norms."""
@@ -61,7 +64,7 @@ class Feature(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     @classmethod
     def fit(cls, name: str, column: ColumnStatistics, rows: int) -> "Feature":
-        filled = column.numbers.count + column.dates.count + column.texts
+        filled = column.filled
         if filled and column.numbers.count == filled:
             kind: Kind = "code" if column.codes == filled else "number"
             return cls(name=name, kind=kind, scale=Scale.fit(column.numbers), flagged=filled < rows)
@@ -91,6 +94,10 @@ class Encoder(Record, frozen=True, kw_only=True):
             for name in (schema.features if raw else schema.ordered_features)
         )
         if not raw:
+            if sum(one.kind == "code" for one in features) > MAX_CODES:
+                features = tuple(
+                    replace(one, kind="number") if one.kind == "code" else one for one in features
+                )
             scale = Scale.fit(statistics.x) if schema.x_size else None
             return cls(classes=classes, features=features, x_size=schema.x_size, x_scale=scale)
         if unfit := [one.name for one in features if one.kind not in ("number", "code") or one.flagged]:
@@ -138,7 +145,7 @@ class Encoder(Record, frozen=True, kw_only=True):
             if feature.kind == "text":
                 buckets.add_words(name, cells, codes)
             elif feature.kind == "category":
-                buckets.add(name, cells.identity, codes)
+                buckets.add(name, cells.identity[codes])
             else:
                 values = (cells.day if feature.kind == "date" else cells.number)[codes]
                 known = ~np.isnan(values)
@@ -164,8 +171,8 @@ class _Buckets:
         self._flat = vectors.reshape(-1)
         self._starts = first + vectors.shape[1] * np.arange(len(vectors))
 
-    def add(self, name: str, identities: Array, codes: Array) -> None:
-        self._scatter(name, identities[codes], self._starts, np.float32(CATEGORY_WEIGHT))
+    def add(self, name: str, identities: Array) -> None:
+        self._scatter(name, identities, self._starts, np.float32(CATEGORY_WEIGHT))
 
     def add_small(self, name: str, values: Array, chosen: Array) -> None:
         self._scatter(
@@ -173,7 +180,7 @@ class _Buckets:
         )
 
     def add_words(self, name: str, cells: Cells, codes: Array) -> None:
-        bags = [sorted(set(words(text))) for text in cells.texts(codes)]
+        bags = cells.bags_of_words(codes)
         every = [word for bag in bags for word in bag]
         known = {word: position for position, word in enumerate(dict.fromkeys(every))}
         identities = hash_texts(known)[np.fromiter(map(known.__getitem__, every), np.intp, len(every))]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 
-from oblivia.core.errors import InputError
+from oblivia.core.errors import InputError, warn
 from oblivia.data.arrays import matches
 from oblivia.data.layout import Wanted
 from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
@@ -16,15 +16,19 @@ from oblivia.data.values import UNKNOWN, find_column
 _AS_TEXT = "Export the ids again, with their column formatted as text."
 _FAULTS = {
     "": "is empty. Every row needs the id of its person.",
-    UNKNOWN: "marks a missing value. Every row needs the id of its person.",
+    f"{UNKNOWN}|-": "marks a missing value. Every row needs the id of its person.",
     # 4e21337 may be a hexadecimal id; a spreadsheet's exponent comes with a sign or a decimal mark.
     r"[0-9](?:[.,][0-9]*[eE]\+?|[eE]\+)[0-9]+": f"was rounded by a spreadsheet or a float column. {_AS_TEXT}",
+    "[1-9][0-9]{0,2}(?:[,\u00a0\u202f][0-9]{3})+": f"was given thousands marks by a spreadsheet. {_AS_TEXT}",
     r"[0-9]+[.,]0": f"was turned into a decimal number by a spreadsheet or a float column. {_AS_TEXT}",
 }
 
 
 def check_ids(cells: pa.Array | pa.ChunkedArray, where: str | Callable[[int], str]) -> None:
     """Refuse empty and damaged ids. `where` names their source, or the place of a given row."""
+    if matches(cells, r"[1-9][0-9]{0,2}(?:\.[0-9]{3})+").any():
+        # Not refused, since some countries write ids so.
+        warn("Some ids have points between their thousands. They are kept as written: 1.000 is not 1000.")
     faulty = matches(cells, "|".join(_FAULTS))
     if faulty.any():
         row = int(faulty.argmax())

@@ -89,14 +89,16 @@ def numbered(width: int) -> list[str]:
 
 def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
     """The layout that the first rows of a file show."""
-    sample = [line for line in sample if _extent(line[1])]
-    rows = [line for line in sample if not _is_comment(line[1])] or sample
-    if not rows:
+    filled = [line for line in sample if _extent(line[1])]
+    if not filled:
         raise InputError(f"{name} is empty. Check the path, or the export that made it.")
-    lengths = Counter(len(cells) for _, cells in reversed(rows))
+    lengths = Counter(len(cells) for _, cells in reversed(filled))
     usual = max(lengths, key=lengths.__getitem__)
-    check_columns(usual, name)
-    widest = max(_extent(cells) for _, cells in rows if len(cells) == usual)
+    # A column may be named "# of visits".
+    rows = [
+        line for line in filled if not _is_comment(line[1]) or 1 < _filled(line[1]) >= usual - 1
+    ] or filled
+    widest = max((_extent(cells) for _, cells in rows if len(cells) == usual), default=usual)
     found = [wanted.count_in(cells) if wanted.header is not False else 0 for _, cells in rows]
     if max(found):
         top = max(range(len(rows)), key=lambda at: (found[at], _extent(rows[at][1]) >= widest))
@@ -104,18 +106,21 @@ def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
         titles = [_is_title(cells, usual, widest, headed=bool(wanted.header)) for _, cells in rows]
         top = titles.index(False) if False in titles else 0
     number, cells = rows[top]
+    check_columns(max(usual, len(cells)), name)
     headed = bool(wanted.header or max(found))
-    for skipped, above in rows[:top]:
-        # Such a line may have been meant as data.
-        if (not headed or widest == 1 or _filled(above) >= widest) and not above[0].startswith("|"):
+    doubtful = [line for line in rows[:top] if not headed or _filled(line[1]) >= widest]
+    header = cells[: _extent(cells)]
+    named = found[top] >= len(header) or wanted.count_in(cell for cell in header if not _is_number(cell))
+    if headed and (doubtful or not named):
+        _check_is_header(header, [below for _, below in rows[top + 1 :]], f"{name}, line {number},")
+    for skipped, above in doubtful:
+        if not above[0].startswith("|"):  # A comment, in the format of C4.5.
             warn(f"{name}: line {skipped}, {above[0][:60]!r}, stands above the table and is left out.")
     if not headed:
         return Layout(None, number, widest, frozenset({usual, widest}))
-    header = cells[: _extent(cells)]
-    if not any(wanted.count_in([cell]) and not _is_number(cell) for cell in header):
-        _check_is_header(header, [below for _, below in rows[top + 1 :]], f"{name}, line {number},")
-    allowed = {len(header), len(cells), max(usual, len(header))}
-    return Layout(header, number + 1, len(header), frozenset(allowed))
+    # A name may hold line breaks.
+    after = next((line for line, _ in sample if line > number), number + 1 + "".join(cells).count("\n"))
+    return Layout(header, after, len(header), frozenset({len(header), len(cells), max(usual, len(header))}))
 
 
 def _check_is_header(header: list[str], below: list[list[str]], where: str) -> None:
@@ -144,7 +149,7 @@ def _is_comment(cells: list[str]) -> bool:
 def _is_title(cells: list[str], usual: int, widest: int, *, headed: bool) -> bool:
     if headed:
         return _extent(cells) < widest and _filled(cells) <= 2
-    return len(cells) < usual and _filled(cells) == 1
+    return len(cells) < usual and _filled(cells) == 1 < widest
 
 
 def _filled(cells: list[str]) -> int:

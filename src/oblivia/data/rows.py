@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.data.arrays import Array, distinct, repeated, strings, table, take, to_arrow
@@ -138,15 +139,9 @@ def _default_label(columns: Sequence[str]) -> str:
 
 
 def _picture_schema(schema: Schema, path_column: str, side: int) -> Schema:
-    return Schema(
-        columns=schema.columns,
-        label=schema.label,
-        person=schema.person,
-        ignore=schema.ignore,
-        shape=(side, side, 3),
-        dtype="uint8",
-        path_column=path_column,
-        picture_size=side,
+    shape = (side, side, 3)
+    return replace(
+        schema, features=(), shape=shape, dtype="uint8", path_column=path_column, picture_size=side
     )
 
 
@@ -168,8 +163,8 @@ def _match_columns(stream: TableStream, schema: Schema, *, labelled: bool) -> di
     needed = {*schema.features, schema.path_column, *((schema.label, schema.person) if labelled else ())}
     if absent := [name for name in wanted if name in needed and name not in found]:
         raise InputError(
-            f"{stream.name} lacks the column{'s' * (len(absent) > 1)} {listing(absent)} of the training data. "
-            f"It has {listing(stream.columns)}."
+            f"{stream.name} lacks {listing(absent)}, which the training data had. "
+            f"Its columns are {listing(stream.columns)}. Add or rename what is missing."
         )
     if labelled and (extra := [name for name in stream.columns if name not in found.values()]):
         warn(f"{stream.name}: the training data had no {listing(extra)}. Left out.")

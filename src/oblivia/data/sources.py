@@ -24,6 +24,8 @@ Source: TypeAlias = Any
 """A path, "-" for standard input, a DataFrame, an Arrow table or, where rows are read, a tuple of arrays."""
 
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
+# zipfile raises RuntimeError for a password, and for a method of packing that it lacks.
+_DAMAGE = (OSError, EOFError, UnicodeError, RuntimeError, zlib.error, zipfile.BadZipFile, pa.ArrowException)
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook or one with a password",
     b"\xfd7zXZ": "packed with xz",
@@ -56,7 +58,7 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"{name} needs more memory than there is. Split it, or save it as CSV.") from None
     except (FileNotFoundError, PermissionError, NotADirectoryError) as cause:
         raise InputError(f"Cannot read {name}: {cause.strerror}. Check the path.") from None
-    except (OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile, pa.ArrowException) as cause:
+    except _DAMAGE as cause:
         raise InputError(
             f"Cannot read {name}: {cause}. It may be damaged or cut short; save it again."
         ) from None

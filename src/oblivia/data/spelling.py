@@ -7,7 +7,7 @@ its file. With no such evidence, or with evidence both ways, reading stops and t
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +20,10 @@ from oblivia.data.options import ReadOptions
 _GAP = "[ '’\u00a0\u202f\u2009]"
 _LEAD = "[1-9][0-9]{0,2}"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
-_WITH_POINT = rf"-?(?:[0-9]*\.[0-9]+{_EXPONENT}|{_LEAD}(?:(?:,[0-9][0-9])*(?:,[0-9]{{3}})+|(?:{_GAP}[0-9]{{3}})+)(?:\.[0-9]+)?)"
-_WITH_COMMA = (
-    rf"-?(?:[0-9]+,[0-9]+{_EXPONENT}|{_LEAD}(?:(?:\.[0-9]{{3}})+|(?:{_GAP}[0-9]{{3}})+)(?:,[0-9]+)?)"
-)
+_SPACED = f"(?:{_GAP}[0-9]{{3}})+"
+_COMMAS = "(?:,[0-9]{2})*(?:,[0-9]{3})+"  # In India, all groups but the last have two digits.
+_WITH_POINT = rf"-?(?:[0-9]*\.[0-9]+{_EXPONENT}|{_LEAD}(?:{_COMMAS}|{_SPACED})(?:\.[0-9]+)?)"
+_WITH_COMMA = rf"-?(?:[0-9]+,[0-9]+{_EXPONENT}|{_LEAD}(?:(?:\.[0-9]{{3}})+|{_SPACED})(?:,[0-9]+)?)"
 _ADDRESS = r"[0-9]+(?:\.[0-9]+){3}"
 _DIGITS = f"[0-9０-９][0-9０-９.,．，]*(?:{_GAP}[0-9.,]+)*"
 _ODD_SIGN = rf"[−–－+]{_DIGITS}|\({_DIGITS}\)|{_DIGITS}-|-?[0-9.,]*[０-９][0-9０-９.,．，]*"
@@ -45,8 +45,8 @@ _CENTURY_TURNS = 69
 class _Choice:
     """One question that a file may leave open, and what its cells have shown so far."""
 
-    def __init__(self, given: str | None, answers: tuple[str, str], advice: str) -> None:
-        self.given, self.answers, self.advice = given, answers, advice
+    def __init__(self, flag: str, given: str | None, answers: tuple[str, str]) -> None:
+        self.flag, self.given, self.answers = flag, given, answers
         self._shown: defaultdict[str, set[str]] = defaultdict(set)
         self._used: dict[str, tuple[str, str]] = {}
 
@@ -56,10 +56,12 @@ class _Choice:
         if used != answer:
             raise self._ambiguous(cell)
 
-    def settle(self, column: str, cell: str, *, presumed: str | None, fallback: str | None) -> str:
-        """The answer for a cell that allows both. `presumed` counts as evidence, `fallback` stands in for it."""
-        shown = self._shown[column] | ({presumed} if presumed else set())
-        shown = shown or set().union(*self._shown.values()) or ({fallback} if fallback else set())
+    def settle(self, column: str, cell: str, presumed: set[str], fallback: set[str]) -> str:
+        """The answer for a cell that allows both.
+
+        `presumed` counts as evidence from the column, and `fallback` holds where the file has none.
+        """
+        shown = self._shown[column] | presumed or set().union(*self._shown.values()) or fallback
         if len(shown) != 1:
             raise self._ambiguous(cell)
         (answer,) = shown
@@ -68,7 +70,8 @@ class _Choice:
         return answer
 
     def _ambiguous(self, cell: str) -> InputError:
-        return InputError(f"{cell} can be read in two ways. {self.advice}")
+        first, second = (f"{self.flag} {answer!r}" for answer in self.answers)
+        return InputError(f"{cell} can be read in two ways. Add {first} or {second}.")
 
 
 class Respeller:
@@ -76,24 +79,21 @@ class Respeller:
 
     def __init__(self, options: ReadOptions, separator: str | None, place: Callable[[int], str]) -> None:
         self._separator, self._place = separator, place
-        self._decimal = _Choice(
-            options.decimal, (".", ","), "Name the decimal mark: --decimal . or --decimal ,"
-        )
-        self._order = _Choice(
-            options.date_order, ("dmy", "mdy"), "Add --date-order dmy (day first) or --date-order mdy."
-        )
+        self._decimal = _Choice("--decimal", options.decimal, (".", ","))
+        self._order = _Choice("--date-order", options.date_order, ("dmy", "mdy"))
+        self._warned: set[str] = set()
 
     def __call__(self, values: pa.Array, columns: Mapping[str, Array]) -> tuple[pa.Array, dict[str, Array]]:
         """Each column is given as positions in `values`. So is the result, in a longer list of values."""
-        columns = dict(columns)
+        chosen, parts = dict(columns), [values]
         for choice, read in ((self._decimal, _number_readings), (self._order, _date_readings)):
             readings, valid = read(values)
-            if choice.given is not None:
-                valid[1 - choice.answers.index(choice.given)] = False
             if valid.any():
-                self._choose(choice, values, readings, valid, columns)
-                values = pa.concat_arrays([values, *readings])
-        return values, columns
+                for name, reading in self._choose(choice, values, readings, valid, columns):
+                    moved = columns[name] + len(values) * (len(parts) + reading)
+                    chosen[name] = np.where(reading < 0, chosen[name], moved)
+                parts += readings
+        return pa.concat_arrays(parts), chosen
 
     def _choose(
         self,
@@ -101,30 +101,50 @@ class Respeller:
         values: pa.Array,
         readings: Sequence[pa.Array],
         valid: Array,
-        columns: dict[str, Array],
-    ) -> None:
-        same = to_numpy(pc.equal(*readings))
-        open_question, only = valid.all(axis=0) & ~same, valid & ~valid[::-1]
+        columns: Mapping[str, Array],
+    ) -> Iterator[tuple[str, Array]]:
+        """For each column, which reading holds for each cell, or −1 for neither."""
+        either = valid.any(axis=0)
+        columns = {name: codes for name, codes in columns.items() if either[codes].any()}
+        telling = valid & ~valid[::-1]
+        if choice.given is not None:
+            side = choice.answers.index(choice.given)
+            at_odds = telling[1 - side] & ~to_numpy(pc.equal(readings[1 - side], values))
+            for name, codes in columns.items():
+                if name not in self._warned and at_odds[codes].any():
+                    self._warned.add(name)
+                    cell = self._first(values, name, codes, at_odds)[1]
+                    warn(f"{cell} does not fit {choice.flag} {choice.given!r}, and is read as text.")
+                yield name, np.where(valid[side, codes], side, -1)
+            return
         for name, codes in columns.items():
-            for answer, telling in zip(choice.answers, only, strict=True):
-                if telling[codes].any():
+            for answer, tells in zip(choice.answers, telling, strict=True):
+                if tells[codes].any():
                     choice.observe(name, answer)
-        reading = np.where(valid[0], 1, np.where(valid[1], 2, 0))
+        undecided = valid.all(axis=0) & ~to_numpy(pc.equal(*readings))
+        usual = np.where(either, valid.argmax(axis=0), -1)
         for name, codes in columns.items():
-            chosen, asked = reading[codes], open_question[codes]
-            if asked.any():
-                row = int(asked.argmax())
-                text = values[codes[row]].as_py()
-                # Files with semicolons come from places where 1.234 may well be a thousand and more.
-                dotted = choice is self._decimal and "." in text
-                answer = choice.settle(
-                    name,
-                    f"{self._place(row)}: {text!r} in the column {name!r}",
-                    presumed="." if dotted and self._separator in (",", None) else None,
-                    fallback="." if dotted and self._separator != ";" else None,
-                )
-                chosen[asked] = 1 + choice.answers.index(answer)
-            columns[name] = codes + len(values) * chosen
+            reading = usual[codes]
+            if undecided[codes].any():
+                text, cell = self._first(values, name, codes, undecided)
+                answer = choice.settle(name, cell, *self._customs(choice, text))
+                reading[undecided[codes]] = choice.answers.index(answer)
+            yield name, reading
+
+    def _first(self, values: pa.Array, name: str, codes: Array, marked: Array) -> tuple[str, str]:
+        """A column's first marked cell, and words that name it."""
+        row = int(marked[codes].argmax())
+        text = values[codes[row]].as_py()
+        return text, f"{self._place(row)}: {text!r} in the column {name!r}"
+
+    def _customs(self, choice: _Choice, text: str) -> tuple[set[str], set[str]]:
+        """What is presumed of an ambiguous cell, and what holds if nothing else speaks."""
+        if choice is self._order:
+            return set(), {"dmy"} if "." in text[:3] else set()
+        # Files with semicolons come from places where 1.234 may well be a thousand and more.
+        if "." not in text or self._separator == ";":
+            return set(), set()
+        return {"."} if self._separator in (",", None) else set(), {"."}
 
 
 def _number_readings(values: pa.Array) -> tuple[list[pa.Array], Array]:
@@ -180,8 +200,7 @@ def _dates(text: str) -> tuple[str, str]:
         hour = str(int(hour) % 12 + 12 * (half == "pm"))
     time = f" {hour:0>2}{minutes}{zone.upper()}" if hour else ""
     day_first, month_first = (_date(year, month, day, time) for day, month in orders)
-    # Only the day comes first in dates with dots.
-    return day_first, "" if mark == "." and day_first and orders[0] != orders[1] else month_first
+    return day_first, month_first
 
 
 def _date(year: str, month: str, day: str, time: str) -> str:

@@ -57,6 +57,10 @@ class ColumnStatistics(Record, frozen=True, kw_only=True, omit_defaults=True):
     words: int = 0
     """The words in those texts."""
 
+    @property
+    def filled(self) -> int:
+        return self.numbers.count + self.dates.count + self.texts
+
     def plus(self, other: "ColumnStatistics", sign: int) -> "ColumnStatistics":
         return ColumnStatistics(
             numbers=self.numbers.plus(other.numbers, sign),

@@ -4,7 +4,6 @@ Cells stay text, so that 007 stays 007 and a column's type can be worked out aga
 They are trimmed, numbers and dates get their plain spelling, and rows that hold no data are dropped.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -26,7 +25,7 @@ from oblivia.data.values import column_key, find_column, numbers
 __all__ = ["Source", "TableStream", "find_column", "numbers", "open_table", "read_table"]
 
 _RULE = "[-=_]{3,}|"
-_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_TOTAL = "(?i:(?:grand )?totals?:?|sum)"
 
 
 class TableStream:
@@ -65,15 +64,15 @@ class TableStream:
 
     def with_originals(self) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Each batch, and the same rows as the source has them."""
-        last = None
+        total = None
         for block in self._blocks:
             with reading(self.name):
                 tidy, kept = self._tidy(block)
             if len(tidy):
-                last = [column[-1].as_py() for column in tidy.columns], self.place(-1)
+                total = self.place(-1) if not self.raw.typed and _ends_in_totals(tidy) else None
                 yield tidy, block.rows if len(kept) == len(block.rows) else take(block.rows, kept)
-        if last:
-            self._check_total(*last)
+        if total:
+            raise InputError(f"{total} is a row of totals, not of data. Remove it.")
 
     def read_all(self) -> pa.Table:
         return pa.concat_tables([table(dict.fromkeys(self.columns, strings([]))), *self])
@@ -126,11 +125,12 @@ class TableStream:
                     "name. Name the column, or remove it."
                 )
 
-    def _check_total(self, cells: list[str], place: str) -> None:
-        filled = [cell for cell in cells if cell]
-        sums = filled[1:] and not np.isnan(numbers(strings(filled[1:]))).any()
-        if sums and _TOTAL.fullmatch(filled[0]) and not self.raw.typed:
-            raise InputError(f"{place} is a row of totals, not of data. Remove it.")
+
+def _ends_in_totals(rows: pa.Table) -> bool:
+    filled = [column for column in rows.columns if column[-1].as_py()]
+    if len(filled) < 2 or not matches(filled[0], _TOTAL)[-1] or matches(filled[0], _TOTAL).sum() > 1:
+        return False
+    return not np.isnan(numbers(strings([column[-1].as_py() for column in filled[1:]]))).any()
 
 
 def open_table(

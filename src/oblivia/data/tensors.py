@@ -1,7 +1,8 @@
-"""Rows that are arrays: `.npz` files, IDX files and tuples. Files are read as streams, and never unpickled."""
+"""Rows that are arrays: `.npz` files, IDX files and tuples. Files are streamed, and never unpickled."""
 
 import math
 import re
+import tokenize
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -57,6 +58,8 @@ class Tensor:
                 raise InputError(
                     f"{name} holds pickled objects, which could run code. Save it with astype(str)."
                 )
+            if min((*shape, dtype.itemsize - 1)) < 0:
+                raise OSError("its header is impossible")
         row_bytes = math.prod(shape[1:]) * dtype.itemsize
         if shape and (fortran or len(shape) == 1):
             check_limit(shape[0] * row_bytes, MAX_LOADED_BYTES, name, "bytes", "Add it in parts.")
@@ -114,7 +117,9 @@ class Part:
     @property
     def dtype(self) -> str:
         """The type in which rows are kept: bytes, or the smaller float that holds the values."""
-        return "uint8" if self.x.dtype == np.uint8 else np.result_type(self.x.dtype, np.float32).name
+        if self.x.dtype == np.uint8:
+            return "uint8"
+        return "float32" if np.can_cast(self.x.dtype, np.float32) else "float64"
 
     def batches(self, dtype: str) -> Iterator[tuple[int, Array, dict[str, pa.Array]]]:
         """The first row's index, x, and the text of y and person."""
@@ -126,14 +131,9 @@ class Part:
                 x = chunk.astype(dtype)
             sound = (x == chunk if dtype == "uint8" else np.isfinite(x)).reshape(len(x), -1).all(axis=1)
             if not sound.all():
-                fault = (
-                    "values that are not bytes, unlike the training rows"
-                    if dtype == "uint8"
-                    else "NaN or infinity"
-                )
-                raise InputError(
-                    f"{self.x.name}[{number * size + sound.argmin()}] holds {fault}. Mend that row."
-                )
+                fault = "more than whole numbers from 0 to 255" if dtype == "uint8" else "NaN or infinity"
+                row = number * size + sound.argmin()
+                raise InputError(f"{self.x.name}[{row}] holds {fault}. Mend or remove that row.")
             yield number * size, x, {name: next(cells) for name, cells in texts.items()}
 
 
@@ -141,10 +141,7 @@ def _text(values: Array) -> pa.Array:
     values = values.reshape(-1)
     if values.dtype.kind in "biuf":
         return column_text(to_arrow(values.astype(values.dtype.newbyteorder("="))))
-    texts = (
-        value.decode(errors="replace") if isinstance(value, bytes) else value for value in values.tolist()
-    )
-    return strings([cell_text(text).strip() for text in texts])
+    return strings([cell_text(value).strip() for value in values.tolist()])
 
 
 def array_parts(source: Source) -> list[Part] | None:
@@ -153,8 +150,12 @@ def array_parts(source: Source) -> list[Part] | None:
         arrays = source if isinstance(source, tuple) else (source,)
         if not 1 <= len(arrays) <= 3:
             raise InputError("Give arrays as (x, y) or (x, y, person).")
-        x, *others = map(Tensor.in_memory, ("x", "y", "person"), arrays)
-        return [Part(x, *others[:2])]  # type: ignore[arg-type]
+        x, y, person = (*arrays, None, None)[:3]
+        given = {"y": y, "person": person}
+        y, person = (
+            None if values is None else Tensor.in_memory(name, values) for name, values in given.items()
+        )
+        return [Part(Tensor.in_memory("x", x), y, person)]
     if (path := path_of(source)) is None:
         return None
     with reading(str(path)):
@@ -207,18 +208,15 @@ def _open_npy(path: Path, member: str) -> Iterator[Opened]:
             header = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(
                 file
             )
-        except ValueError as cause:
+        except (ValueError, SyntaxError, TypeError, tokenize.TokenError) as cause:
             raise OSError(str(cause)) from None
         yield file, *header
 
 
 def _idx_part(images: Path, *, split: bool) -> Part:
     labels = images.with_name(_IDX_IMAGES.sub(r"\1labels\2idx1\3", images.name))
-    x, y = (
-        Tensor.stored(str(path), partial(_open_idx, path)) if path == images or path.exists() else None
-        for path in (images, labels)
-    )
-    assert x is not None
+    x = Tensor.stored(str(images), partial(_open_idx, images))
+    y = Tensor.stored(str(labels), partial(_open_idx, labels)) if labels.exists() else None
     return Part(x, y, heldout="train" not in images.name if split else None)
 
 

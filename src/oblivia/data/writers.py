@@ -1,6 +1,5 @@
 """Tables out: written as a stream, and wholly or not at all."""
 
-import csv
 import gzip
 import io
 import sys
@@ -110,19 +109,25 @@ def _writer(path: Path | None, form: _TextForm) -> Iterator[Write]:
 
 
 def _text_writer(file: IO[str], form: _TextForm) -> Write:
-    lines = csv.writer(file, delimiter=form.separator, lineterminator="\n")
+    # Python's csv module leaves a lone carriage return unquoted, and Arrow's writer quotes every text.
+    separator, quote, nothing = strings([form.separator, '"', ""])
+    special = rf'(?s).*["\r\n\x{{{ord(form.separator):x}}}].*'
     header_due = form.header
 
-    def texts(cells: pa.Array) -> list[str]:
-        found: list[str] = (as_text(cells) if form.escape else cells).to_pylist()
-        return found
+    def field(cells: pa.Array, *, alone: bool) -> pa.Array:
+        cells = as_text(cells) if form.escape else cells
+        needs_quotes = matches(cells, special + "|" * alone)
+        doubled = pc.replace_substring(keep(cells, needs_quotes), '"', '""')
+        return replace(cells, needs_quotes, pc.binary_join_element_wise(quote, doubled, quote, nothing))
 
     def write(rows: pa.Table) -> None:
         nonlocal header_due
+        alone = rows.num_columns == 1
         if header_due:
-            lines.writerow(texts(strings(rows.column_names)))
+            file.write(form.separator.join(field(strings(rows.column_names), alone=alone).to_pylist()) + "\n")
             header_due = False
-        lines.writerows(zip(*(texts(column_text(column)) for column in rows.columns), strict=True))
+        fields = [field(column_text(column), alone=alone) for column in rows.columns]
+        file.write("\n".join([*pc.binary_join_element_wise(*fields, separator).to_pylist(), ""]))
 
     return write
 

@@ -1,0 +1,89 @@
+import pickle
+
+import numpy as np
+import pytest
+import sklearn
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import check_estimator
+
+from oblivia.core.errors import InputError
+from oblivia.unlearning.estimator import ExactRidgeClassifier
+
+
+@pytest.fixture
+def data():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(600, 4)) * [1, 8, 1024, 0.125]
+    y = np.where(x[:, 0] * x[:, 1] > 0, "same", "other")
+    people = np.array([f"person {row // 3}" for row in range(600)])
+    return x, y, people
+
+
+def small(**options):
+    return ExactRidgeClassifier(random_features=32, **options)
+
+
+def test_it_passes_the_checks_of_scikit_learn():
+    results = check_estimator(small(), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.parametrize("scaling", ["columns", "shared"])
+@pytest.mark.parametrize("oddity", ["none", "extreme number", "only row of a class"])
+def test_forgetting_equals_a_fit_without_those_people_bit_for_bit(oddity, scaling, data, monkeypatch):
+    x, y, people = data
+    if oddity == "extreme number":
+        x[0, 1] = 1e12
+    elif oddity == "only row of a class":
+        y[0] = "rare"
+    rest = np.random.default_rng(1).permutation(np.arange(9, 600))
+    fresh = small(scaling=scaling).fit(x[rest], y[rest])
+    model = small(scaling=scaling).fit(x, y, groups=people)
+    before = model.coef_
+    if oddity == "none":
+        monkeypatch.setattr(ExactRidgeClassifier, "_refit", None)  # Subtraction must be enough.
+    model.forget("person 1").forget(["person 0", "person 2"])
+    assert model.coef_.tobytes() == fresh.coef_.tobytes() != before.tobytes()
+    assert model.predict_proba(x).tobytes() == fresh.predict_proba(x).tobytes()
+    assert model.classes_.tolist() == ["other", "same"]
+
+
+def test_a_saved_classifier_holds_nothing_of_a_forgotten_person(data):
+    x, y, people = data
+    people[:3] = "Zanzibar"
+    model = small().fit(x, y, groups=people)
+    traces = [b"Zanzibar", x[0, 2].tobytes()]
+    assert all(trace in pickle.dumps(model) for trace in traces)
+    model.forget("Zanzibar")
+    assert not any(trace in pickle.dumps(model) for trace in traces)
+
+
+def test_a_bad_request_changes_nothing(data):
+    x, y, people = data
+    model = small().fit(x, y, groups=people)
+    saved = pickle.dumps(model)
+    for request, message in [(["person 1", "x"], "'x'"), ([], "empty"), (people[y == "same"], "one class")]:
+        with pytest.raises(InputError, match=message):
+            model.forget(request)
+    assert pickle.dumps(model) == saved
+    with pytest.raises(InputError, match="groups="):
+        small().fit(x, y).forget([0])
+
+
+def test_groups_reach_it_through_a_pipeline(data):
+    x, y, _ = data
+    pipeline = make_pipeline(FunctionTransformer(np.cbrt), small())
+    expected = sklearn.clone(pipeline).fit(x[1:], y[1:]).predict_proba(x)
+    pipeline.fit(x, y, exactridgeclassifier__groups=np.arange(600))[-1].forget(0)
+    assert (pipeline.predict_proba(x) == expected).all()
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline[-1].set_fit_request(groups=True)
+        pipeline.fit(x, y, groups=np.arange(600.0))[-1].forget(["0"])
+    assert (pipeline.predict_proba(x) == expected).all()
+
+
+def test_it_learns_real_data_with_its_defaults():
+    assert cross_val_score(ExactRidgeClassifier(), *load_breast_cancer(return_X_y=True), cv=3).mean() > 0.95
