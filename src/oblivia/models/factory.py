@@ -4,6 +4,7 @@ import importlib
 import sys
 from collections.abc import Callable
 from functools import reduce
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,15 @@ def load_factory(name: str, folder: Path | None = None) -> Factory:
     if not all(part.isidentifier() for part in (*module.split("."), *attribute.split("."))):
         raise InputError(f"{name!r} does not name a factory. Write MODULE:FACTORY, such as nets:make_model.")
     place = str(folder or Path.cwd())
+    package = module.partition(".")[0]
+    wanted, loaded = (
+        PathFinder.find_spec(package, [place]),
+        getattr(sys.modules.get(package), "__file__", None),
+    )
+    if wanted and wanted.origin and loaded and Path(wanted.origin).resolve() != Path(loaded).resolve():
+        raise InputError(
+            f"Cannot import {wanted.origin}, since {loaded} has taken its name. Rename one of them."
+        )
     sys.path.insert(0, place)
     try:
         importlib.invalidate_caches()

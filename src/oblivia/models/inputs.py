@@ -1,9 +1,11 @@
-"""Stored rows as a built-in network takes them."""
+"""Stored rows as a network takes them: a built-in one, or the user's own."""
 
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from torch import nn
 
 from oblivia.data.encoder import Encoder
 from oblivia.data.schema import Schema, x_array
@@ -33,6 +35,22 @@ def network_inputs(rows: pa.Table, schema: Schema, encoder: Encoder) -> NDArray[
     if x.ndim == 4 and x.shape[3] <= MAX_CHANNELS:
         return x.transpose(0, 3, 1, 2)
     return x.reshape(len(rows), *network_shape(schema, encoder))
+
+
+def own_inputs(rows: pa.Table, schema: Schema, encoder: Encoder, *, tokens: bool) -> NDArray[Any]:
+    """Numbers as they are, and picture files from 0 to 1 with their channels first, as is usual in torch.
+
+    Args:
+        tokens: Keep an array of whole numbers as indices. Otherwise they become floats.
+    """
+    x = encoder.encode(rows) if schema.features else x_array(rows, schema)
+    if schema.picture_size is not None:
+        return x.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 255
+    return x.astype(np.int64 if tokens and x.dtype.kind in "iu" else np.result_type(x, np.float32))
+
+
+def takes_tokens(model: nn.Module) -> bool:
+    return any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules())
 
 
 def _holds_pictures(schema: Schema) -> bool:

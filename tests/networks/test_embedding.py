@@ -1,0 +1,83 @@
+"""These use tiny random backbones. The examples on the networks page run the real ones."""
+
+import string
+
+import numpy as np
+import pytest
+
+from oblivia import Workspace
+from oblivia.core.errors import InputError
+from oblivia.models.embedders import load_embedder
+from tests.networks.tables import create, sha, visits, without
+
+pytestmark = pytest.mark.slow
+
+SIZES = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+NOTES = [{**row, "note": f"{row['kind']} " * (1 + int(row["id"][1:]) % 7)} for row in visits(40)]
+
+
+def save_text_backbone(folder):
+    import transformers
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "ant", "bee", "cow", *string.ascii_lowercase]
+    transformers.BertTokenizer({word: number for number, word in enumerate(words)}).save_pretrained(folder)
+    config = transformers.BertConfig(vocab_size=len(words), intermediate_size=16, **SIZES)
+    transformers.BertModel(config).save_pretrained(folder)
+    load_embedder.cache_clear()
+    return str(folder)
+
+
+@pytest.fixture
+def text(tmp_path):
+    return save_text_backbone(tmp_path / "bert")
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    import transformers
+
+    transformers.Dinov2Model(transformers.Dinov2Config(**SIZES)).save_pretrained(tmp_path / "dino")
+    return str(tmp_path / "dino")
+
+
+def test_a_rows_vector_does_not_depend_on_its_batch(text):
+    texts, embedder = ["ant", "", "bee cow " * 400, "c o w"], load_embedder(text, "auto")
+    together = embedder.embed(texts)
+    assert np.array_equal(together, np.concatenate([embedder.embed([one]) for one in texts]))
+    assert len(np.unique(together, axis=0)) == 4
+
+
+def test_embedded_text_is_forgotten_bit_for_bit_and_the_receipt_names_the_limit(text, tmp_path):
+    options, people = {"model": "ridge", "recipe": None, "embed": text}, ["p1", "p2", "p3"]
+    workspace = create(tmp_path / "ws", NOTES, **options)
+    outcome = workspace.forget(people=people)
+    assert outcome.guarantee == "exact"
+    assert any("pretrained backbone" in limit for limit in outcome.limits)
+    assert outcome.model_sha256 == sha(create(tmp_path / "never", without(NOTES, people), **options))
+    assert workspace.predict(tmp_path / "ws.csv")["id"].to_pylist() == [row["id"] for row in NOTES]
+
+
+def test_embedded_pictures_are_forgotten_bit_for_bit(pictures, tmp_path):
+    x = np.random.default_rng(0).integers(256, size=(70, 8, 8), dtype=np.uint8)
+    y, people = np.arange(70) % 2, np.arange(70)
+    workspace = Workspace.create(tmp_path / "ws", (x, y, people), embed=pictures)
+    workspace.forget(people=range(5))
+    never = Workspace.create(tmp_path / "never", (x[:4:-1], y[:4:-1], people[:4:-1]), embed=pictures)
+    assert sha(workspace) == sha(never)
+
+
+def test_a_backbone_whose_weights_have_changed_is_refused(text, tmp_path):
+    workspace = create(tmp_path / "ws", NOTES, embed=text)
+    save_text_backbone(tmp_path / "bert")
+    with pytest.raises(InputError, match="have changed"):
+        workspace.predict(tmp_path / "ws.csv")
+
+
+def test_a_backbone_for_another_kind_of_row_or_an_empty_folder_is_refused(pictures, tmp_path):
+    with pytest.raises(InputError, match="reads pictures"):
+        create(tmp_path / "ws", NOTES, embed=pictures)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(InputError, match="Cannot load the embedding model"):
+        create(tmp_path / "ws", NOTES, embed=str(tmp_path / "empty"))
+    with pytest.raises(InputError, match="neither text nor pictures"):
+        Workspace.create(tmp_path / "ws", (np.eye(8), np.arange(8) % 2), embed=pictures)
