@@ -132,8 +132,8 @@ def _refuse_misfits(sets: ScoreSets, *others: ScoreSets | None) -> None:
         for name, own, scores in zip(sets._fields, sets, other, strict=True):
             if scores.logits.shape[1] != width:
                 raise InputError(
-                    f"Some scores have {width} classes and others {scores.logits.shape[1]}. Give all the same "
-                    "columns, with -inf for a class that a model lacks."
+                    f"Some scores have {width} classes and others {scores.logits.shape[1]}. Give all the "
+                    "same columns, with -inf for a class that a model lacks."
                 )
             if not np.array_equal(own.labels, scores.labels):
                 raise InputError(

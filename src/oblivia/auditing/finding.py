@@ -7,16 +7,16 @@ from oblivia.core.records import Record
 
 _MEANINGS = {
     Verdict.FORGOTTEN: (
-        "Taken together, the erased rows get the outputs of rows that the model never saw. This is no proof "
-        "about the weights or about any one person, and a method that was tuned against this audit can pass."
+        "This speaks of the model's outputs on those rows, taken together. It is no proof about the weights "
+        "or about any one person, and a method that was tuned against this audit can pass."
     ),
     Verdict.NOT_FORGOTTEN: (
-        "The model's outputs still show that it trained on the erased rows. This describes the group: it "
-        "does not say whose rows can be recognised."
+        "Someone who can query the model may be able to tell that it trained on them. This speaks of the "
+        "rows together, and does not say whose can be recognised."
     ),
     Verdict.OVER_FORGOTTEN: (
-        "The model does worse on the erased rows than on rows that it never saw, which also singles them "
-        "out. Rows that are unusually hard look the same, even after an honest retraining."
+        "That singles them out, just as scoring well would. Rows that are unusually hard look the same, "
+        "even after an honest retraining."
     ),
     Verdict.INCONCLUSIVE: "The audit cannot tell. This is no evidence of forgetting, and none against it.",
 }

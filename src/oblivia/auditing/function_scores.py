@@ -1,4 +1,4 @@
-"""Scores from a scikit-learn classifier, or from any function that returns probabilities. This needs no torch."""
+"""Scores from a scikit-learn classifier, or from any function that returns probabilities. No torch needed."""
 
 import hashlib
 from collections.abc import Sequence

@@ -59,7 +59,7 @@ def audit(
         original: The model before forgetting, as a control.
         classes: The label of each column of a function's output, if labels are not column numbers.
         method: A name, or a method with options.
-        relearn: Also audit a copy of a PyTorch model that has trained on `members`, briefly or by this recipe.
+        relearn: Also audit a copy of a PyTorch model that has trained on `members`, briefly or by a recipe.
         factory: Makes an untrained network, for the methods that train shadow models.
         recipe: How to train those.
         unlearner: For `ruli`: the method under audit, as `unlearner(model, retain, forget) -> model`.
@@ -78,7 +78,7 @@ def audit(
     if not _is_network(model):
         if relearn or isinstance(chosen, ShadowAttack):
             raise InputError(
-                f"Only a PyTorch model can be trained here, as {'relearn' if relearn else chosen.name} needs. "
+                f"Only a PyTorch model can be trained here, for {'relearn' if relearn else chosen.name}. "
                 "Train the other models yourself, and give their scores to oblivia.auditing.audit_scores."
             )
         sets, control = _function_sets(model, original, data, classes)

@@ -104,15 +104,15 @@ def _decide(reading: Reading, control: Reading | None) -> tuple[Verdict, str, Ne
         return Verdict.INCONCLUSIVE, reason, None
     if not reading.fits:
         reason = (
-            "The erased rows score like neither members nor unseen rows, as they do when a method has pushed "
-            "their scores down or when they are no random sample."
+            "The erased rows score like neither members nor unseen rows, as happens when a method has "
+            "pushed their scores down or when they are no random sample."
         )
         return Verdict.INCONCLUSIVE, reason, None
     if reading.low >= PASS_RATE and reading.estimate.rate <= MAX_RATE:
         if reading.errs_deeply:
             reason = (
-                "The model's worst errors go deeper on the erased rows than on unseen rows, as they do when a "
-                "method has pushed their scores down."
+                "The model's worst errors go deeper on the erased rows than on unseen rows, as happens when "
+                "a method has pushed their scores down."
             )
             return Verdict.INCONCLUSIVE, reason, None
         return Verdict.FORGOTTEN, "The erased rows score like rows that the model never saw.", None

@@ -1,7 +1,8 @@
 """The relearning probe: what comes back when a copy of the model trains on the members alone?
 
-A model that never saw the erased rows has no way to tell them from unseen rows, however it is trained further.
-A method that only pushed their scores down leaves the knowledge in place, and a little training undoes the push.
+A model that never saw the erased rows has no way to tell them from unseen rows, however it is trained
+further. A method that only pushed their scores down leaves the knowledge in place, and a little training
+undoes the push.
 """
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ _AFTER = "After a copy of the model trained a little more on the members alone,"
 
 
 def with_relearning(finding: Finding, again: Finding) -> Finding:
-    """The finding, in the light of the same audit of the relearned copy. The probe never improves a verdict."""
+    """The finding, in the light of the relearned copy's audit. The probe never improves a verdict."""
     statistics, not_tested = dict(finding.statistics), dict(finding.not_tested)
     if again.rate is not None:
         statistics["relearned_rate"] = again.rate

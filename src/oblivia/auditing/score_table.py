@@ -1,4 +1,4 @@
-"""A table of scores: `set`, `label`, optionally `person`, and `logit_<class>` or `prob_<class>` for each class.
+"""A table of scores: `set`, `label`, optionally `person`, and each `logit_<class>` or `prob_<class>`.
 
 A shadow model's table also has `role`. Other columns are ignored.
 """
@@ -62,7 +62,8 @@ class ScoreTable:
         person = match_column(stream.columns, "person")
         role = find_column(stream.columns, "role") if shadow else None
         kind, columns = _score_columns(stream.columns, stream.name)
-        batches, places = [], []
+        batches: list[pa.Table] = []
+        places: list[str] = []
         for batch in stream:
             batches.append(batch)
             places += map(stream.place, range(len(batch)))

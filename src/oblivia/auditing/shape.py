@@ -14,8 +14,8 @@ Bins in the tails are nearly empty, so T is compared with redraws of all three s
 The depth test asks whether the model's worst errors on forgotten rows go deeper than on unseen ones. Gradient
 ascent that stops at the right accuracy gets the number of errors right, but drives the rows that it has
 flipped on and on, as their gradient is the largest. With u a row's rank in F ∪ N, the test compares the two
-sets' means of (1 + log 4u) for u < ¼, and 0 elsewhere. That has the mean 0 wherever the lowest quarter is spread
-like N's, however many rows fall into it, so a mixture does not set it off.
+sets' means of (1 + log 4u) for u < ¼, and 0 elsewhere. That has the mean 0 wherever the lowest quarter is
+spread like N's, however many rows fall into it, so a mixture does not set it off.
 """
 
 import math
@@ -61,20 +61,21 @@ class Shape:
 
     def fit_p(self, random: np.random.Generator) -> float:
         edges = np.unique(self._unseen[self._below[1:].searchsorted(QUANTILES)])
-        n, m, k = sizes = [max(round(size), 1) for size in self.sizes]
+        _, m, k = sizes = [max(round(size), 1) for size in self.sizes]
         f, a, b = (_counts(*each, edges) for each in zip(self.samples, self.ranks, sizes, strict=True))
         misfits = _misfits(f, a, b, sizes)
         rate = _RATES[misfits.argmin()]
         a, b = _smoothed(a, m), _smoothed(b, k)
         shares = ((1 - rate) * a + rate * b, a, b)
         f, a, b = (
-            random.multinomial(size, p, (REDRAWS, 1)) for size, p in zip((n, m, k), shares, strict=True)
+            random.multinomial(size, p, (REDRAWS, 1)).astype(np.float64)
+            for size, p in zip(sizes, shares, strict=True)
         )
         return (1 + int((_misfits(f, a, b, sizes).min(-1) >= misfits.min()).sum())) / (1 + REDRAWS)
 
 
 def _counts(sample: Sample, ranks: Floats, size: int, edges: Floats) -> Floats:
-    return np.bincount(edges.searchsorted(ranks), sample.weights, len(edges) + 1) * float(size)
+    return np.bincount(edges.searchsorted(ranks), sample.weights * size, len(edges) + 1).astype(np.float64)
 
 
 def _smoothed(counts: Floats, size: int) -> Floats:

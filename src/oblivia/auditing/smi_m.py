@@ -103,7 +103,7 @@ class SmiM(ViewMethod):
 
 
 def _exact_sums(x: Floats, sample: Sample, rows: slice, kernel: Kernel) -> tuple[Floats, Floats]:
-    """Every row's mean kernel to `x[rows]`, and the part of it that each of those rows owes to its own person."""
+    """Every row's mean kernel to `x[rows]`, and the part that each of those owes to its own person."""
     owners = np.full(len(x), -1)
     owners[rows] = sample.owners
     total, own = np.empty(len(x)), np.empty(len(x))

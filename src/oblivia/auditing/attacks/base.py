@@ -68,8 +68,8 @@ class ShadowAttack(Attack):
         have = min(part.margins.shape[1] for part in parts) if len(parts) == len(samples) else 0
         if not have:
             raise InputError(
-                f"{self.name} needs shadow models. Give their scores (--shadow), or a factory and a recipe to "
-                "train them, or use the method witness, which needs none."
+                f"{self.name} needs shadow models. Give their scores (--shadow), or a factory and a recipe "
+                "to train them, or use the method witness, which needs none."
             )
         count = self.shadows or have
         if have < count:

@@ -38,7 +38,7 @@ class Rmia(ShadowAttack):
     def exposure(self, sets: ScoreSets) -> Floats:
         """For each forgotten row, the share of unseen rows that look less like members than it does.
 
-        It is uniform on [0, 1] for rows that the model never saw. It is personal data, and no finding holds it.
+        It is uniform on [0, 1] for rows that the model never saw. It is personal data, so no finding has it.
         """
         samples = Samples(*map(Sample.whole, sets))
         return samples.split(self.membership(samples))[0]

@@ -1,0 +1,1 @@
+"""The audit, on models whose true forgetting rate is known from retraining."""
