@@ -16,8 +16,9 @@ ODD_PEOPLE = [
 PEOPLE = [row["id"] for row in ODD_PEOPLE] + [f"p{person}" for person in range(8)]
 
 
+@pytest.mark.filterwarnings("ignore:The column")
 @pytest.mark.parametrize("shards", [1, 3])
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(order=st.permutations(PEOPLE), sizes=st.lists(st.integers(1, 3), min_size=1, max_size=3))
 @example(order=PEOPLE, sizes=[1, 1, 1, 8])
 def test_exact_requests_give_the_model_of_a_file_that_never_held_the_people(

@@ -10,6 +10,7 @@ from torch import nn
 from oblivia.data.encoder import Encoder
 from oblivia.data.schema import Schema, x_array
 from oblivia.data.statistics import Statistics
+from oblivia.models.networks import channels_first
 
 MAX_CHANNELS = 4
 
@@ -33,7 +34,7 @@ def network_inputs(rows: pa.Table, schema: Schema, encoder: Encoder) -> NDArray[
         return encoder.encode(rows)
     x = encoder.encode(rows).reshape(len(rows), *schema.shape) if encoder.x_scale else x_array(rows, schema)
     if x.ndim == 4 and x.shape[3] <= MAX_CHANNELS:
-        return x.transpose(0, 3, 1, 2)
+        return channels_first(x)
     return x.reshape(len(rows), *network_shape(schema, encoder))
 
 
@@ -45,7 +46,7 @@ def own_inputs(rows: pa.Table, schema: Schema, encoder: Encoder, *, tokens: bool
     """
     x = encoder.encode(rows) if schema.features else x_array(rows, schema)
     if schema.picture_size is not None:
-        return x.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 255
+        return channels_first(x).astype(np.float32, order="C") / 255
     return x.astype(np.int64 if tokens and x.dtype.kind in "iu" else np.result_type(x, np.float32))
 
 

@@ -3,8 +3,11 @@
 import math
 from collections import OrderedDict
 from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from oblivia.models.architecture import Architecture
@@ -18,6 +21,11 @@ def build(architecture: Architecture) -> nn.Module:
     layers = _perceptron(architecture) if architecture.name == "mlp" else _residual_network(architecture)
     head = nn.Linear(architecture.layer_widths[-1], architecture.classes)
     return nn.Sequential(OrderedDict(inputs=_Inputs(), **layers, head=head))
+
+
+def channels_first(pictures: NDArray[Any]) -> NDArray[Any]:
+    """Pictures of shape (n, height, width[, channels]) in the layout that networks take."""
+    return pictures[:, None] if pictures.ndim == 3 else np.moveaxis(pictures, 3, 1)
 
 
 def _perceptron(architecture: Architecture) -> dict[str, nn.Module]:
