@@ -87,6 +87,14 @@ def test_a_row_is_encoded_the_same_alone_as_in_a_batch(records):
     assert content_keys(rows, schema)[-1:] == content_keys(rows.slice(len(rows) - 1), schema)
 
 
+def test_a_long_batch_without_repeats_gives_what_its_short_parts_do():
+    rows, schema = table_of(n=np.arange(400) / 7, c=[f"c{row % 300}" for row in range(400)], few=[1, 2] * 200)
+    parts, encoder = [rows.slice(0, 200), rows.slice(200)], fitted(rows, schema)
+    assert Statistics.of(parts[0], schema) + Statistics.of(parts[1], schema) == Statistics.of(rows, schema)
+    assert encoder.encode(rows).tobytes() == np.vstack(list(map(encoder.encode, parts))).tobytes()
+    assert content_keys(rows, schema) == content_keys(parts[0], schema) + content_keys(parts[1], schema)
+
+
 def test_rows_with_one_key_have_one_vector():
     rows, schema = table_of(
         t=["12", "", "12.0", "N/A", "a b c d e f g h i j k l m n o p"], c=["NA", "x", "", "X", "y"]

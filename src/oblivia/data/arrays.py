@@ -5,6 +5,7 @@ is installed, which takes longer than a whole `forget`. These helpers work on th
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+_PROBE_ROWS = 256
 
 
 def to_arrow(values: Array) -> pa.Array:
@@ -83,10 +86,16 @@ def distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
     return encoded.dictionary, to_numpy(encoded.indices)
 
 
-def distinct_cells(columns: Sequence[pa.Array | pa.ChunkedArray], rows: int) -> tuple[pa.Array, Array]:
-    """`distinct` over columns of text, with positions of shape (columns, rows).
+def pooled(columns: Sequence[pa.Array | pa.ChunkedArray], rows: int) -> tuple[pa.Array, Array]:
+    """One list of values for columns of text, and each cell's position in it, of shape (columns, rows).
 
-    Tables repeat their values, so work on these is far less than work on the cells.
+    Most columns repeat their values, so work on the list is far less than work on the cells. A column that
+    starts without repeats is listed as it is, since looking for them would cost more than it saves.
     """
-    values, codes = distinct(pa.concat_arrays([strings([]), *map(whole, columns)]))
-    return values, codes.reshape(len(columns), rows)
+    columns = [whole(column) for column in columns]
+    varied = np.array([len(column[:_PROBE_ROWS].unique()) > 0.95 * _PROBE_ROWS for column in columns], bool)
+    values, shared = distinct(pa.concat_arrays([strings([]), *compress(columns, ~varied)]))
+    codes = np.empty((len(columns), rows), np.intp)
+    codes[~varied] = shared.reshape(len(columns) - varied.sum(), rows)
+    codes[varied] = len(values) + np.arange(varied.sum() * rows).reshape(varied.sum(), rows)
+    return pa.concat_arrays([values, *compress(columns, varied)]), codes

@@ -1,4 +1,4 @@
-"""The cells of a batch, understood once for each different value."""
+"""The cells of a batch, understood once for each value that they repeat."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from oblivia.data.arrays import Array, distinct, distinct_cells, keep, matches, strings, take
+from oblivia.data.arrays import Array, distinct, keep, matches, pooled, strings, take
 from oblivia.data.limits import rows_per_batch
 from oblivia.data.schema import Schema, flat_x
 from oblivia.data.values import BLANK, MISSING, days, fold, label_key, numbers, words
@@ -25,7 +25,7 @@ class Cells:
     """`codes[column, row]` is a position in `values`, and in each array that describes them."""
 
     def __init__(self, columns: Sequence[pa.Array | pa.ChunkedArray], rows: int) -> None:
-        self.values, self.codes = distinct_cells(columns, rows)
+        self.values, self.codes = pooled(columns, rows)
         self.number = numbers(self.values)
         self.is_number = ~np.isnan(self.number)
         rest = keep(self.values, ~self.is_number)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from oblivia.core.errors import InputError, listing, warn
-from oblivia.data.arrays import matches, strings
+from oblivia.data.arrays import keep, matches, strings
 from oblivia.data.cells import Cells
 from oblivia.data.encoder import Encoder
 from oblivia.data.limits import MAX_CLASSES, check_limit
@@ -96,8 +96,9 @@ def warn_about_misfits(rows: pa.Table, encoder: Encoder) -> None:
 def _is_identifier(name: str, cells: Cells) -> bool:
     filled = ~cells.is_missing
     count = filled[cells.codes[0]].sum()
-    share = filled.sum() / max(count, _ENOUGH_ROWS)
-    if _ID_NAME.search(name) and filled.sum() >= _ENOUGH_ROWS and share > 0.2:
+    different = len(keep(cells.values, filled).unique())
+    share = different / max(count, _ENOUGH_ROWS)
+    if _ID_NAME.search(name) and different >= _ENOUGH_ROWS and share > 0.2:
         return True
     if share < 0.98:
         return False

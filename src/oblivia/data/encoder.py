@@ -140,7 +140,7 @@ class Encoder(Record, frozen=True, kw_only=True):
         amounts, flags = [], []
         end = self.width - self.x_size
         buckets = _Buckets(vectors, end - self._buckets)
-        for feature, codes in zip(self.features, cells.codes.astype(np.intp), strict=True):
+        for feature, codes in zip(self.features, cells.codes, strict=True):
             name = column_key(feature.name)
             if feature.kind == "text":
                 buckets.add_words(name, cells, codes)

@@ -124,7 +124,7 @@ def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
 
 
 def _check_is_header(header: list[str], below: list[list[str]], where: str) -> None:
-    numeric = [float(cell) for cell in header if _is_number(cell)]
+    numeric = [float(cell.strip(PADDING)) for cell in header if _is_number(cell)]
     counts_up = len(numeric) > 2 and (np.diff(numeric) == 1).all()
     others = [cells for cells in below if cells[: len(header)] != header]
     recurs = any(

@@ -112,7 +112,7 @@ def _open_file(
     return open_workbook(file, name, options, wanted)
 
 
-def unpacked(file: IO[bytes], name: str) -> tuple[io.BufferedReader, bool]:
+def unpacked(file: IO[bytes], name: str) -> "tuple[io.BufferedReader[Any], bool]":
     """A stream of the file's content, and whether that is being unpacked from gzip."""
     outer = _Counted(file, name)
     stream = io.BufferedReader(outer)

@@ -104,7 +104,7 @@ class Respeller:
         columns: Mapping[str, Array],
     ) -> Iterator[tuple[str, Array]]:
         """For each column, which reading holds for each cell, or −1 for neither."""
-        either = valid.any(axis=0)
+        either = valid[0] | valid[1]
         columns = {name: codes for name, codes in columns.items() if either[codes].any()}
         telling = valid & ~valid[::-1]
         if choice.given is not None:

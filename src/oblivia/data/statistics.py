@@ -143,7 +143,7 @@ def _of_batch(rows: pa.Table, schema: Schema) -> Statistics:
             texts=int(cells.is_text[column].sum()),
             words=int(lengths[column].sum()),
         )
-        for name, column in zip(schema.features, cells.codes.astype(np.intp), strict=True)
+        for name, column in zip(schema.features, cells.codes, strict=True)
     }
     labels, positions = distinct(rows["label"])
     return Statistics(

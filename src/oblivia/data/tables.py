@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from oblivia.core.errors import InputError, listing
-from oblivia.data.arrays import Array, distinct_cells, matches, strings, table, take, to_numpy
+from oblivia.data.arrays import Array, matches, pooled, strings, table, take, to_numpy
 from oblivia.data.columnar import column_text
 from oblivia.data.layout import PADDING, Block, RawTable, Wanted, numbered
 from oblivia.data.limits import MAX_CELL_CHARACTERS, check_limit
@@ -78,9 +78,7 @@ class TableStream:
         return pa.concat_tables([table(dict.fromkeys(self.columns, strings([]))), *self])
 
     def _tidy(self, block: Block) -> tuple[pa.Table, Array]:
-        values, codes = distinct_cells(
-            [column_text(column) for column in block.rows.columns], len(block.rows)
-        )
+        values, codes = pooled([column_text(column) for column in block.rows.columns], len(block.rows))
         values = pc.utf8_trim(values, PADDING)
         kept = np.flatnonzero(self._is_data(values, codes))
         codes, self._lines = codes if len(kept) == len(block.rows) else codes[:, kept], block.lines[kept]
@@ -105,7 +103,7 @@ class TableStream:
         """Not an empty row, a ruled line, or the header again where files were joined."""
         if self.raw.typed:
             return np.ones(codes.shape[1], bool)
-        data: Array = ~matches(values, _RULE)[codes].all(axis=0)
+        data = np.asarray(~matches(values, _RULE)[codes].all(axis=0))
         if self.raw.header is not None:
             header = to_numpy(pc.equal(take(values, codes[0]), strings(self._header[:1])[0]))
             for row in np.flatnonzero(header & data):

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import tokenize
 import zipfile
 from collections.abc import Callable, Iterator
@@ -138,9 +139,11 @@ class Part:
 
 
 def _text(values: Array) -> pa.Array:
-    values = values.reshape(-1)
+    values = np.ravel(values)
     if values.dtype.kind in "biuf":
         return column_text(to_arrow(values.astype(values.dtype.newbyteorder("="))))
+    if values.dtype.kind == "U" and (values.view(f"{values.dtype.str[0]}u4") > sys.maxunicode).any():
+        raise InputError("An array of text holds what are no characters. It is damaged; save it again.")
     return strings([cell_text(value).strip() for value in values.tolist()])
 
 

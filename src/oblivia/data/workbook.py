@@ -41,14 +41,23 @@ def _check_size(file: IO[bytes], name: str) -> None:
         check_limit(unpacked, MAX_LOADED_BYTES, name, "bytes when unpacked", _ADVICE)
         check_unpacked(unpacked, sum(part.compress_size for part in parts), name)
         for part in parts:
-            width = height = 0
             with archive.open(part) as content:
-                chunk = b""
-                while more := content.read(2**22):
-                    chunk = chunk[-32:] + more
-                    width = max([width, *map(_column_number, set(_COLUMN.findall(chunk)))])
-                    height = max([height, *map(int, set(_ROW.findall(chunk)))])
+                width, height = _extent(content)
             check_limit(width * height, MAX_SHEET_CELLS, f"A sheet of {name}", "cells", _ADVICE)
+
+
+def _extent(sheet: IO[bytes]) -> tuple[int, int]:
+    """At least the columns and rows of a sheet's XML. A cell or row without an address follows the last."""
+    width = height = rows = 0
+    chunk = b""
+    while more := sheet.read(2**22):
+        chunk = chunk[-32:] + more
+        lines = chunk.split(b"<row")
+        rows += len(lines)
+        listed = max(line.count(b"<c ") + line.count(b"<c>") for line in lines)
+        width = max([width, listed, *map(_column_number, set(_COLUMN.findall(chunk)))])
+        height = max([height, rows, *map(int, set(_ROW.findall(chunk)))])
+    return width, height
 
 
 def _column_number(letters: bytes) -> int:

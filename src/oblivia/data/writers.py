@@ -1,7 +1,6 @@
 """Tables out: written as a stream, and wholly or not at all."""
 
 import gzip
-import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -35,12 +34,12 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 @contextmanager
-def table_writer(path: Path | None) -> Iterator[Write]:
+def table_writer(path: Path | None, *, header: bool = True) -> Iterator[Write]:
     """Yield a function that appends a batch. The name's ending chooses Parquet, TSV, gzip or plain CSV.
 
     With no path, CSV goes to standard output. Write an empty batch to get the header of an empty table.
     """
-    with _writer(path, _TextForm(separator=_separator(path) or ",", escape=True)) as write:
+    with _writer(path, _TextForm(separator=_separator(path) or ",", header=header, escape=True)) as write:
         yield write
 
 
@@ -102,10 +101,11 @@ def _writer(path: Path | None, form: _TextForm) -> Iterator[Write]:
         if suffix in (".parquet", ".pq"):
             yield files.enter_context(_parquet_writer(draft))
             return
-        file = files.enter_context(
-            gzip.GzipFile(draft, "wb", 6, mtime=0) if suffix == ".gz" else draft.open("wb")
-        )
-        yield _text_writer(files.enter_context(io.TextIOWrapper(file, form.encoding, newline="")), form)
+        if suffix == ".gz":
+            file: IO[str] = gzip.open(draft, "wt", 6, form.encoding, newline="")  # noqa: SIM115
+        else:
+            file = draft.open("w", encoding=form.encoding, newline="")
+        yield _text_writer(files.enter_context(file), form)
 
 
 def _text_writer(file: IO[str], form: _TextForm) -> Write:

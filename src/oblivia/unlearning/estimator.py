@@ -40,6 +40,10 @@ class ExactRidgeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         coef_: The weights, of shape (classes, inputs + random features + 1). The last is the intercept.
     """
 
+    _moments: list[Moments]
+    _scales: list[Scale]
+    _sums: Sums
+
     def __init__(
         self,
         *,
