@@ -1,0 +1,1 @@
+"""Proofs of retraining: how the classic verifiers are fooled, and what the committed schedule costs."""

@@ -1,0 +1,88 @@
+"""A provider and an auditor without a workspace, so that the provider can hand in any checkpoints."""
+
+import numpy as np
+import torch
+
+from oblivia.core.hashing import digest, sha256
+from oblivia.data.arrays import keep, strings, table
+from oblivia.data.schema import x_column
+from oblivia.ledger.keys import PrivateKey, public_pem
+from oblivia.models.inputs import network_inputs
+from oblivia.models.weights import to_bytes
+from oblivia.proofs.folder import MODEL, Writer, checkpoint_name, checkpoints_root
+from oblivia.proofs.leaves import Contents, OpenRows, roots_of, schema_of, seal_of
+from oblivia.proofs.messages import Commitment, Log, Nonce, Run, SignedDraw
+from oblivia.proofs.network import Setup
+from oblivia.proofs.replay import preprocessing_hash
+from oblivia.proofs.segments import weights_of
+from oblivia.proofs.simulation.recording import Task
+from oblivia.proofs.terms import Layout, Terms
+
+
+class Exchange:
+    """Everything up to the nonce. Keys, salts and times come from `seed`, so that figures repeat."""
+
+    def __init__(self, x, y, forget, network, *, seed):
+        self.key, auditor = (
+            PrivateKey.from_private_bytes(digest(party, seed)) for party in ("provider", "auditor")
+        )
+        self.auditor = auditor.public_key()
+        layout = Layout(shape=x.shape[1:], dtype=x.dtype.name)
+        self.terms = Terms(layout=layout, model=network)
+        rows = table({"label": strings(list(map(str, y))), "x": x_column(x)})
+        contents = Contents.of(rows, layout)
+        owners, salts = (
+            [digest(purpose, seed, row) for row in range(len(y))] for purpose in ("owner", "salt")
+        )
+        sealed = list(zip(owners, map(seal_of, salts, contents.hashes()), strict=True))
+        everyone, self._rows = OpenRows.arrange(rows, contents, sealed, salts)
+        gone = {owners[row] for row in np.flatnonzero(forget)}
+        self._forget = np.array([owner in gone for owner in everyone.owners])
+        self._removed = [pair for pair in sealed if pair[0] in gone]
+
+        retained, kept = keep(self._rows, ~self._forget), np.flatnonzero(~self._forget)
+        self._open = OpenRows(
+            Contents.of(retained, layout),
+            *([part[row] for row in kept] for part in (everyone.owners, everyone.salts)),
+        )
+        self.setup, self._roots = Setup.of(retained, self.terms), roots_of(self._open.sealed)
+        self._log = Log([], [])
+        self._append(self._log, self.terms.ingest(roots_of(sealed)))
+        self._append(self._log, Commitment(roots=self._roots, environment=self.terms.environment()))
+        self._append(self._log, Nonce(draw=SignedDraw.make("nonce", self._log.head, auditor)))
+        self.seed = self._log.seed
+
+    def task(self):
+        """The same job as the simulated providers see it, with the erased rows still at hand."""
+        encoder, network = self.setup.encoder, self.terms.model
+        arrays = (
+            network_inputs(self._rows, schema_of(self.terms.layout), encoder),
+            encoder.labels(self._rows),
+            self._forget,
+        )
+        return Task(
+            self.setup.built_in, network.recipe, *map(torch.tensor, arrays), self.seed, network.segments
+        )
+
+    def deliver(self, checkpoints, folder):
+        """Sign and write a proof, with both public keys beside it."""
+        folder.mkdir()
+        writer, log = Writer(folder), Log(list(self._log.envelopes), list(self._log.messages))
+        for number, state in enumerate(checkpoints):
+            writer.put(checkpoint_name(number), to_bytes(state))
+        writer.put(MODEL, model := to_bytes(weights_of(state)))
+        writer.put_rows(*self._open.to_bytes(), self._removed)
+        run = Run(
+            roots=self._roots,
+            preprocessing_sha256=preprocessing_hash(self.setup.encoder),
+            checkpoints_root=checkpoints_root(writer.files),
+            model_sha256=sha256(model),
+        )
+        self._append(log, run)
+        writer.finish(log, self.terms, self.key)
+        (folder.parent / "provider.pem").write_bytes(public_pem(self.key.public_key()))
+        (folder.parent / "auditor.pem").write_bytes(public_pem(self.auditor))
+        return folder
+
+    def _append(self, log, body):
+        log.append(body, log_id=sha256(b"exchange"), key=self.key, time="2026-01-01T00:00:00+00:00")

@@ -1,0 +1,156 @@
+"""A proof on disk.
+
+    proof.json                    the log, and the signed terms, with each other file's size and hash
+    rows.jsonl, rows.bin          the retained rows: their text, and their owners, salts and arrays
+    removed.bin                   the owner and seal of each row erased since rows were last added
+    checkpoint-NNNN.safetensors   a network's state at the start and after each segment
+    model.safetensors             the released model
+
+The names are fixed, so nothing in a proof chooses a path.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from oblivia.core.errors import CheckFailedError, InputError
+from oblivia.core.hashing import sha256
+from oblivia.core.records import Record, from_json, read_limited, to_json
+from oblivia.ledger.envelope import Envelope
+from oblivia.ledger.keys import PrivateKey, PublicKey
+from oblivia.ledger.merkle import Count, Hash, Tree
+from oblivia.proofs.messages import MAX_LOG_BYTES, Ingest, Log, Run
+from oblivia.proofs.terms import MAX_FILE_BYTES, MAX_ROWS, Terms, check_size
+
+FORMAT = 1
+INDEX = "proof.json"
+ROW_TEXT, ROW_BYTES, REMOVED, MODEL = "rows.jsonl", "rows.bin", "removed.bin", "model.safetensors"
+MANIFEST = "proof-manifest"
+
+_ALWAYS = (ROW_TEXT, ROW_BYTES, REMOVED, MODEL)
+_CHECKPOINT = re.compile(r"checkpoint-[0-9]{4}\.safetensors")
+
+
+class File(Record, frozen=True, kw_only=True):
+    size: Count
+    sha256: Hash
+
+
+class Manifest(Record, frozen=True, kw_only=True):
+    head: Hash
+    terms: Terms
+    files: dict[str, File]
+
+
+class Index(Record, frozen=True, kw_only=True):
+    format: Literal[1]
+    log: tuple[Envelope, ...]
+    manifest: Envelope
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def checkpoint_name(number: int) -> str:
+    return f"checkpoint-{number:04}.safetensors"
+
+
+def checkpoints_root(files: dict[str, File]) -> str:
+    names = sorted(filter(_CHECKPOINT.fullmatch, files))
+    return Tree(bytes.fromhex(files[name].sha256) for name in names).root
+
+
+class Writer:
+    """Notes each file's hash. With no folder it writes nothing, for a run that is only logged."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self.files: dict[str, File] = {}
+
+    def put(self, name: str, content: bytes) -> None:
+        self.files[name] = File(size=len(content), sha256=sha256(content))
+        if self.folder:
+            check_size(len(content), MAX_FILE_BYTES, "bytes in a file")
+            (self.folder / name).write_bytes(content)
+
+    def put_rows(self, text: bytes, binary: bytes, removed: Iterable[tuple[bytes, bytes]]) -> None:
+        self.put(ROW_TEXT, text)
+        self.put(ROW_BYTES, binary)
+        self.put(REMOVED, b"".join(owner + seal for owner, seal in removed))
+
+    def finish(self, log: Log, terms: Terms, key: PrivateKey) -> None:
+        manifest = Envelope.seal(MANIFEST, Manifest(head=log.head, terms=terms, files=self.files), key)
+        self.put(INDEX, to_json(Index(format=1, log=tuple(log.envelopes), manifest=manifest), indent=2))
+
+
+@dataclass(frozen=True)
+class Files:
+    """The listed files of a proof. Each is checked whenever it is read."""
+
+    folder: Path
+    listed: dict[str, File]
+
+    @property
+    def checkpoints(self) -> int:
+        return len(self.listed) - len(_ALWAYS)
+
+    def read(self, name: str) -> bytes:
+        content = read_limited(self.check_size(name), self.listed[name].size)
+        if sha256(content) != self.listed[name].sha256:
+            raise CheckFailedError(f"{name} does not match its signed hash: it was changed or swapped.")
+        return content
+
+    def check_size(self, name: str) -> Path:
+        check_size(self.listed[name].size, MAX_FILE_BYTES, "bytes in a file")
+        path = _inside(self.folder, name)
+        if not path.is_file():
+            raise CheckFailedError(f"{name} is missing from the proof, or is not a plain file.")
+        if path.stat().st_size != self.listed[name].size:
+            raise CheckFailedError(f"{name} does not have its signed size: it was cut short or changed.")
+        return path
+
+
+def read_index(folder: Path) -> Index:
+    if not folder.is_dir() or not (path := _inside(folder, INDEX)).exists():
+        raise InputError(f"{folder} is not a proof: it has no {INDEX}. Name the proof's folder.")
+    content = read_limited(path, MAX_LOG_BYTES)
+    if (version := from_json(content, _Versioned, str(path)).format) > FORMAT:
+        raise InputError(f"{path} has format {version}, and this version reads {FORMAT}. Upgrade Oblivia.")
+    return from_json(content, Index, str(path))
+
+
+def open_proof(folder: Path, key: PublicKey) -> tuple[Log, Terms, Files]:
+    """Check all that can be checked without reading the rows or the checkpoints."""
+    index = read_index(folder)
+    log, manifest = Log.open(index.log, key), index.manifest.open(MANIFEST, Manifest, key)
+    if not isinstance(run := log.last, Run) or manifest.head != log.head:
+        raise CheckFailedError("The log does not end in the run that this proof is of.")
+    ingest = log.latest(Ingest)[1]
+    if manifest.terms.ingest(ingest.roots) != ingest:
+        raise CheckFailedError("The recipe or the columns are not those that were logged with the rows.")
+    check_size(max(ingest.roots.rows, run.roots.rows), MAX_ROWS, "rows")
+    files = Files(folder, manifest.files)
+    for name in files.listed:
+        if name not in _ALWAYS and not _CHECKPOINT.fullmatch(name):
+            raise CheckFailedError(f"The proof lists {name[:80]!r}, which is no file of a proof's folder.")
+    for name in (*_ALWAYS, *map(checkpoint_name, range(files.checkpoints))):
+        if name not in files.listed:
+            raise CheckFailedError(f"The proof does not list {name}.")
+        files.check_size(name)
+    if (checkpoints_root(files.listed), files.listed[MODEL].sha256) != (
+        run.checkpoints_root,
+        run.model_sha256,
+    ):
+        raise CheckFailedError("The checkpoints or the model are not those that the log's run signed.")
+    return log, manifest.terms, files
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if (path := folder / name).is_symlink():
+        raise CheckFailedError(f"{name} is a link, which could lead outside the proof's folder.")
+    return path

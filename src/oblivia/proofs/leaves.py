@@ -1,0 +1,175 @@
+"""Rows as the leaves of a commitment.
+
+    content = SHA-256(the JSON list of the label and the features' cells ‖ the bytes of x)
+    seal    = H("row", salt, content)
+    leaf    = H("leaf", owner, seal)
+
+The salt is 32 random bytes, and the owner is the person's pseudonym. Once a row's salt is erased with it, its
+seal says nothing about it, and can stay in the log's trees.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from oblivia.core.errors import CheckFailedError
+from oblivia.core.hashing import digest
+from oblivia.core.records import from_json
+from oblivia.data.arrays import Array, strings, table, take
+from oblivia.data.limits import MAX_CELL_CHARACTERS, MAX_ROW_VALUES
+from oblivia.data.schema import Schema, flat_x, x_column
+from oblivia.ledger.absence import SortedTree
+from oblivia.proofs.messages import Roots
+from oblivia.proofs.terms import Layout, check_size
+
+HASH_BYTES = 32
+
+Sealed = tuple[bytes, bytes]
+"""An owner and a seal."""
+
+
+def seal_of(salt: bytes, content: bytes) -> bytes:
+    return digest("row", salt, content)
+
+
+def leaf_of(sealed: Sealed) -> bytes:
+    return digest("leaf", *sealed)
+
+
+def roots_of(rows: Sequence[Sealed]) -> Roots:
+    leaves, people = SortedTree(map(leaf_of, rows)), SortedTree({owner for owner, _ in rows})
+    return Roots(rows=leaves.count, rows_root=leaves.root, people=people.count, people_root=people.root)
+
+
+def schema_of(layout: Layout) -> Schema:
+    """The label's own name is of no use to a verifier, and no column can have the empty one."""
+    return Schema(
+        columns=("", *layout.features),
+        label="",
+        features=layout.features,
+        shape=layout.shape,
+        dtype=layout.dtype,
+        picture_size=layout.picture_size,
+    )
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Rows in the one spelling that is hashed: a line of JSON each, and the little-endian bytes of x."""
+
+    layout: Layout
+    lines: list[bytes]
+    x: Array
+
+    @classmethod
+    def of(cls, rows: pa.Table, layout: Layout) -> "Contents":
+        columns = (rows[name].to_pylist() for name in _text_columns(layout))
+        lines = list(map(msgspec.json.encode, zip(*columns, strict=True)))
+        if layout.shape is None:
+            return cls(layout, lines, np.zeros((len(rows), 0), np.uint8))
+        return cls(layout, lines, np.ascontiguousarray(flat_x(rows), _dtype(layout)).view(np.uint8))
+
+    def hashes(self) -> list[bytes]:
+        pairs = zip(self.lines, self.x, strict=True)
+        return [hashlib.sha256(line + values.tobytes()).digest() for line, values in pairs]
+
+    def table(self) -> pa.Table:
+        names = _text_columns(self.layout)
+        cells = [from_json(line, tuple[str, ...], "a row of the proof") for line in self.lines]
+        if any(len(row) != len(names) for row in cells):
+            raise CheckFailedError(f"A row does not have the {len(names)} cells that the terms give it.")
+        check_size(max(map(len, self.lines)), 8 * MAX_CELL_CHARACTERS, "bytes of text in a row")
+        columns = dict(zip(names, map(strings, zip(*cells, strict=True)), strict=True))
+        if self.layout.shape is not None:
+            x = np.ascontiguousarray(self.x).view(_dtype(self.layout))
+            if not np.isfinite(x).all():
+                raise CheckFailedError("A row holds NaN or infinity.")
+            columns["x"] = x_column(x)
+        return table(columns)
+
+
+@dataclass(frozen=True)
+class OpenRows:
+    """Rows with all that it takes to recompute their leaves, in the order of those leaves."""
+
+    contents: Contents
+    owners: list[bytes]
+    salts: list[bytes]
+
+    @classmethod
+    def arrange(
+        cls, rows: pa.Table, contents: Contents, sealed: Sequence[Sealed], salts: Sequence[bytes]
+    ) -> tuple["OpenRows", pa.Table]:
+        """Put rows, and the table that they came from, in order."""
+        order = sorted(range(len(rows)), key=lambda row: leaf_of(sealed[row]))
+        ordered = Contents(contents.layout, [contents.lines[row] for row in order], contents.x[order])
+        opened = cls(ordered, [sealed[row][0] for row in order], [salts[row] for row in order])
+        return opened, take(rows, np.array(order, np.int64))
+
+    @classmethod
+    def from_bytes(cls, text: bytes, binary: bytes, layout: Layout, count: int) -> "OpenRows":
+        width = 2 * HASH_BYTES + x_bytes(layout)
+        if not count or text.count(b"\n") != count or text[-1:] != b"\n" or len(binary) != count * width:
+            raise CheckFailedError(f"The proof does not hold the {count:,} rows that were committed.")
+        matrix = np.frombuffer(binary, np.uint8).reshape(count, width)
+        owners, salts = (split(matrix[:, start : start + HASH_BYTES].tobytes()) for start in (0, HASH_BYTES))
+        return cls(Contents(layout, text.split(b"\n")[:-1], matrix[:, 2 * HASH_BYTES :]), owners, salts)
+
+    def to_bytes(self) -> tuple[bytes, bytes]:
+        """The lines, and for each row its owner, salt and x."""
+        fronts = (
+            np.frombuffer(b"".join(part), np.uint8).reshape(-1, HASH_BYTES)
+            for part in (self.owners, self.salts)
+        )
+        return b"\n".join([*self.contents.lines, b""]), np.hstack([*fronts, self.contents.x]).tobytes()
+
+    @cached_property
+    def sealed(self) -> list[Sealed]:
+        return list(zip(self.owners, map(seal_of, self.salts, self.contents.hashes()), strict=True))
+
+    def check(self, committed: Roots, removed: Sequence[Sealed], ingested: Roots) -> None:
+        """Refuse rows that are not the committed ones, or not the ingested ones less `removed`."""
+        if roots_of(self.sealed) != committed:
+            raise CheckFailedError(
+                "The rows do not give the committed roots: a row, salt or owner was changed, "
+                "or the provider's tree was not sorted."
+            )
+        if not _is_rising(map(leaf_of, self.sealed)):
+            raise CheckFailedError("The rows are not in the order of their leaves, or one is repeated.")
+        if not set(removed).isdisjoint(self.sealed):
+            raise CheckFailedError("A row that is listed as removed is among the training rows.")
+        if roots_of([*self.sealed, *removed]) != ingested:
+            raise CheckFailedError(
+                "The rows are not those logged earlier less the removed ones: "
+                "a row was added, changed or given a new salt."
+            )
+
+
+def x_bytes(layout: Layout) -> int:
+    if layout.shape is None:
+        return 0
+    check_size(math.prod(layout.shape), MAX_ROW_VALUES, "numbers in a row")
+    return math.prod(layout.shape) * _dtype(layout).itemsize
+
+
+def split(content: bytes) -> list[bytes]:
+    return [content[start : start + HASH_BYTES] for start in range(0, len(content), HASH_BYTES)]
+
+
+def _is_rising(leaves: Iterable[bytes]) -> bool:
+    return all(first < second for first, second in pairwise(leaves))
+
+
+def _text_columns(layout: Layout) -> list[str]:
+    return ["label", *map(Schema.cell, layout.features)]
+
+
+def _dtype(layout: Layout) -> np.dtype[np.generic]:
+    return np.dtype(str(layout.dtype)).newbyteorder("<")

@@ -1,0 +1,114 @@
+"""What a provider binds itself to with its first rows, the limits on that, and its machine."""
+
+import platform
+import re
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from oblivia import __version__
+from oblivia.core.errors import InputError
+from oblivia.core.hashing import sha256
+from oblivia.core.records import Record, to_json
+from oblivia.data.limits import MAX_CLASSES, MAX_COLUMNS, MAX_ROW_VALUES
+from oblivia.models.recipe import Recipe
+from oblivia.models.ridge_settings import RidgeSettings
+from oblivia.proofs.messages import Ingest, Roots, Short
+
+SEGMENTS = 32
+
+# A proof comes from a stranger, so every size that it declares is checked before anything is read or built.
+MAX_ROWS = 10**7
+MAX_FILE_BYTES = 2**33
+MAX_SEGMENTS = 1024
+MAX_STEPS = 10**7
+MAX_WEIGHTS = 2 * 10**8
+MAX_VALUES = 2**31
+"""Numbers that are in memory at once: all the rows as inputs of a network, or a batch in its widest layer."""
+
+_DTYPES = {f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)} | {"float32", "float64"}
+
+Size = Annotated[int, Meta(ge=1, le=MAX_ROW_VALUES)]
+
+
+class Layout(Record, frozen=True, kw_only=True):
+    """The part of a row that the model sees. Ids and ignored columns are in no proof."""
+
+    features: Annotated[tuple[str, ...], Meta(max_length=MAX_COLUMNS)] = ()
+    shape: Annotated[tuple[Size, ...], Meta(max_length=8)] | None = None
+    dtype: str | None = None
+    picture_size: Size | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(self.features)) != len(self.features) or not (self.features or self.shape is not None):
+            raise InputError("The rows need features, each with a name of its own")
+        if self.dtype not in ([None] if self.shape is None else _DTYPES):
+            raise InputError(f"An array of the type {str(self.dtype)[:20]!r} cannot be in a proof")
+
+
+class RidgeTerms(Record, frozen=True, kw_only=True, tag="ridge"):
+    settings: RidgeSettings
+    seed: int
+
+
+class NetworkTerms(Record, frozen=True, kw_only=True, tag="network"):
+    """A built-in network's input size and classes are left out: the verifier works them out from the rows.
+
+    Args:
+        name: A built-in network, or the name that the provider gave its own factory. That is never imported.
+        classes: For such a factory, the order of its logits, since it cannot drop one with an erased class.
+    """
+
+    name: Short
+    recipe: Recipe
+    widths: Annotated[tuple[Size, ...], Meta(min_length=1, max_length=16)] | None = None
+    dropout: float = 0.0
+    classes: Annotated[tuple[str, ...], Meta(max_length=MAX_CLASSES)] | None = None
+    segments: Annotated[int, Meta(ge=1, le=MAX_SEGMENTS)] = SEGMENTS
+
+
+class Terms(Record, frozen=True, kw_only=True):
+    layout: Layout
+    model: RidgeTerms | NetworkTerms
+
+    def ingest(self, roots: Roots) -> Ingest:
+        layout, recipe = (sha256(to_json(part)) for part in (self.layout, self.model))
+        return Ingest(layout_sha256=layout, recipe_sha256=recipe, roots=roots)
+
+    @property
+    def model_name(self) -> str:
+        return self.model.name if isinstance(self.model, NetworkTerms) else "ridge"
+
+    def environment(self) -> dict[str, str]:
+        """Whatever may change the last bits of a run on this machine."""
+        import numpy as np
+
+        found = {"oblivia": __version__, "numpy": np.__version__, "processor": _processor()}
+        if isinstance(self.model, NetworkTerms):
+            import torch
+
+            return found | {
+                "torch": str(torch.__version__),
+                "kernels": torch.backends.cpu.get_cpu_capability(),
+            }
+        from threadpoolctl import threadpool_info
+
+        # SciPy may have loaded a second BLAS.
+        pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+        own = next((pool for pool in pools if "numpy" in pool["filepath"]), pools[0] if pools else {})
+        return found | {"kernels": " ".join(str(own.get(part)) for part in ("version", "architecture"))}
+
+
+def check_size(amount: float, limit: int, what: str) -> None:
+    if not amount <= limit:
+        raise InputError(f"A proof may have at most {limit:,} {what}, and this one has {amount:,.0f}.")
+
+
+def _processor() -> str:
+    listing = Path("/proc/cpuinfo")
+    text = listing.read_text() if listing.exists() else ""
+    parts = (
+        re.search(rf"^{name}\s*: (.*)", text, re.MULTILINE) for name in ("model name", "cpu family", "model")
+    )
+    return " ".join([platform.system(), platform.machine(), *(part[1] for part in parts if part)])[:200]

@@ -1,0 +1,64 @@
+"""A network in a provable workspace, which is only ever trained from the start, on the committed schedule."""
+
+from dataclasses import replace
+
+from oblivia.core.errors import InputError
+from oblivia.core.evidence import Guarantee
+from oblivia.proofs.network import Setup
+from oblivia.proofs.terms import NetworkTerms
+from oblivia.unlearning.policy import Plan, Policy, Route
+from oblivia.workspace.evaluation import plan_of
+from oblivia.workspace.learners.base import Erased, Job, Trained
+from oblivia.workspace.learners.network import NetworkLearner
+from oblivia.workspace.proving.prover import Prover
+from oblivia.workspace.settings import Runtime, Settings
+
+RETRAIN = "retrain"
+
+
+class ProvableNetwork(NetworkLearner):
+    def __init__(self, settings: Settings, runtime: Runtime) -> None:
+        unprovable = {
+            "--shards": settings.shards != 1,
+            "--weights": settings.own_weights,
+            "--base-weights": runtime.base_weights,
+            "--device cuda": runtime.device.startswith("cuda"),
+            "trainer=": settings.own_trainer,
+            "preprocess=": settings.own_preprocess,
+        }
+        for option in filter(unprovable.get, unprovable):
+            raise InputError(f"A verifier could not replay a run with {option}. Drop that, or --provable.")
+        super().__init__(settings, replace(runtime, device="cpu"))
+
+    def fit(self, job: Job) -> Trained:
+        pipeline = self._fresh_pipeline(job)
+        recipe = pipeline.recipe(job.rows.statistics.rows)
+        assert recipe is not None
+        classes = pipeline.encoder.classes if pipeline.factory else None
+        prover = Prover(
+            job, self.settings, NetworkTerms(name=self.settings.model, recipe=recipe, classes=classes)
+        )
+        setup = Setup.of(prover.rows, prover.terms, pipeline.factory)
+        model = setup.train(prover.seed, prover.writer)
+        job.files.put(self.settings.model_file, model)
+        network = self._load(pipeline, job.files.file(self.settings.model_file))
+        trained = self._trained(job, pipeline, network, RETRAIN, Guarantee.EXACT)
+        return replace(trained, retrained=True, details=prover.finish(pipeline.encoder, model))
+
+    def plan(self, job: Job, erased: Erased, policy: Policy) -> Plan:
+        _check_method(policy)
+        seconds = job.fit_seconds if len(erased.training) else 0.0
+        route = Route(method=RETRAIN, guarantee=Guarantee.EXACT, seconds=seconds)
+        pipeline, model = self._present(job)
+        return plan_of(pipeline.scorer(model), job, erased, (route,), RETRAIN)
+
+    def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
+        _check_method(policy)
+        return self.fit(job) if len(erased.training) or job.proof else super().forget(job, erased, policy)
+
+
+def _check_method(policy: Policy) -> None:
+    if policy.method not in ("auto", RETRAIN):
+        raise InputError(
+            f"A provable workspace always retrains, so it cannot use {policy.method}. Drop --method."
+        )

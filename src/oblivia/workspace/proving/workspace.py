@@ -1,0 +1,138 @@
+"""`ProvableWorkspace`: the provider's calls in an exchange with an auditor."""
+
+from collections.abc import Iterable
+
+from oblivia.core.errors import InputError
+from oblivia.core.files import PathLike, atomic_file, write_atomic
+from oblivia.core.records import Record, to_json
+from oblivia.proofs.auditor import read_draw
+from oblivia.proofs.leaves import roots_of
+from oblivia.proofs.messages import Commitment, Ingest, Log, LogFile
+from oblivia.proofs.terms import Terms
+from oblivia.unlearning.policy import Policy
+from oblivia.workspace import erasing, journal
+from oblivia.workspace.change import Change
+from oblivia.workspace.proving.stored import PENDING, TERMS, Leaves, append, read_log
+from oblivia.workspace.register import Register
+from oblivia.workspace.results import Outcome
+from oblivia.workspace.selection import Selection, clean_ids, explain_unknown, unknown_error
+from oblivia.workspace.snapshot import Snapshot
+from oblivia.workspace.workspace import Workspace
+
+
+class Committed(Record, frozen=True, kw_only=True):
+    """`rows` and `people` are those that the next model will train on."""
+
+    path: str
+    rows: int
+    people: int
+    people_to_erase: int
+    removed_rows: int
+    """Since rows were last added, the rows to be erased now included."""
+
+
+class Proved(Record, frozen=True, kw_only=True):
+    proof: str
+    model_sha256: str
+    heldout_accuracy: float | None
+    erasure: Outcome | None
+    """The result of `forget`, if the commitment named people."""
+
+
+class ProvableWorkspace(Workspace):
+    """A workspace that was made with `provable=True`."""
+
+    def commit_proof(
+        self, out: PathLike, *, people: Iterable[str | int] | None = None, pending: bool = False
+    ) -> Committed:
+        """Log the rows of the next model, and write the file that an auditor answers with a nonce.
+
+        Args:
+            people: Leave these out. They are erased by `answer_nonce`, and not before.
+            pending: Leave out everyone who has an open request.
+        """
+        self._require_provable()
+        with atomic_file(self._outside(out)) as draft, self._store.change() as files:
+            change, log = Change(files, self._runtime), read_log(files)
+            leaving = _leaving(change, people, pending=pending)
+            staying = [leaf.sealed for leaf in Leaves(files).at(len(log)) if leaf.owner not in leaving]
+            if len(staying) < 2:
+                raise InputError("That would leave no rows to train on. Delete the workspace instead.")
+            commitment = Commitment(
+                roots=roots_of(staying), environment=files.record(TERMS, Terms).environment()
+            )
+            # The same commitment again must not look like a try for another nonce.
+            if log.last != commitment:
+                append(files, log, commitment)
+                change.log("commit", proof_log_head=log.head)
+            files.put_record(PENDING, sorted(owner.hex() for owner in leaving))
+            draft.write_bytes(_log_file(log))
+        return Committed(
+            path=str(out),
+            rows=commitment.roots.rows,
+            people=commitment.roots.people,
+            people_to_erase=len(leaving),
+            removed_rows=log.latest(Ingest)[1].roots.rows - commitment.roots.rows,
+        )
+
+    def answer_nonce(self, nonce: PathLike, out: PathLike) -> Proved:
+        """Erase whom the commitment left out, retrain under the auditor's nonce, and write the proof."""
+        self._require_provable()
+        erasure = None
+        with self._change(out, nonce=read_draw(nonce)) as change:
+            if people := _people_to_erase(change):
+                erasure = erasing.forget(change, Selection(people=people, missing="record"), Policy())
+        return Proved(
+            proof=str(out),
+            model_sha256=change.state.model_sha256,
+            heldout_accuracy=change.state.heldout_accuracy,
+            erasure=erasure,
+        )
+
+    def export_proof_log(self, out: PathLike) -> int:
+        """Write the protocol's log, which holds no row and no pseudonym. Returns its length."""
+        self._require_provable()
+        log = self._store.view(read_log)
+        write_atomic(self._outside(out), _log_file(log))
+        return len(log)
+
+    def _require_provable(self) -> None:
+        if not self._settings().provable:
+            raise InputError(f"{self.path} was not made with `train --provable`. Make one that is.")
+
+
+def _leaving(change: Change, people: Iterable[str | int] | None, *, pending: bool) -> set[bytes]:
+    files = change.files
+    if pending and people is not None:
+        raise InputError("Give either the people to erase or --pending.")
+    if pending:
+        return {
+            bytes.fromhex(request.pseudonym)
+            for request in Register(files).requests
+            if request.status == "open"
+        }
+    ids = () if people is None else clean_ids(people)
+    holding, barred = change.rows.holding(ids), journal.barred(files)
+    if unknown := [
+        person for person in ids if person not in holding and files.pseudonym(person) not in barred
+    ]:
+        hint = explain_unknown(change.rows, unknown)
+        raise unknown_error(unknown, hint or "Correct the list.")
+    return set(map(files.pseudonym, holding))
+
+
+def _people_to_erase(change: Change) -> tuple[str, ...]:
+    """The commitment keeps only pseudonyms, so the ids are looked up in the rows and in the open requests."""
+    files: Snapshot = change.files
+    leaving = set(map(bytes.fromhex, files.record(PENDING, list[str]))) if PENDING in files else set()
+    if not leaving:
+        return ()
+    known = {
+        person for rows in change.rows.tables(["person"]) for person in rows["person"].unique().to_pylist()
+    }
+    known |= {request.person for request in Register(files).requests if request.person}
+    return tuple(sorted(person for person in known if files.pseudonym(person) in leaving))
+
+
+def _log_file(log: Log) -> bytes:
+    return to_json(LogFile(format=1, log=tuple(log.envelopes)), indent=2)
