@@ -5,7 +5,7 @@ from oblivia.core.errors import InputError
 MAX_FILE_BYTES = 2**40
 """A file that is read as a stream."""
 MAX_LOADED_BYTES = 2**30
-"""What must be held whole, unpacked: a workbook, a picture file, labels, Parquet on standard input."""
+"""What must be held whole, unpacked: a workbook, Parquet on standard input, an array in Fortran's order."""
 MAX_UNPACK_RATIO = 500
 """Unpacked size over packed size, once the first exceeds `FREE_UNPACKED_BYTES`."""
 FREE_UNPACKED_BYTES = 64 * 2**20

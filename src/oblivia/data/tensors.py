@@ -62,7 +62,7 @@ class Tensor:
             if min((*shape, dtype.itemsize - 1)) < 0:
                 raise OSError("its header is impossible")
         row_bytes = math.prod(shape[1:]) * dtype.itemsize
-        if shape and (fortran or len(shape) == 1):
+        if shape and fortran:
             check_limit(shape[0] * row_bytes, MAX_LOADED_BYTES, name, "bytes", "Add it in parts.")
 
         def chunks(size: int) -> Iterator[Array]:
