@@ -1,0 +1,53 @@
+"""Use a saved censor of either kind. One for tables loads without torch."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oblivia.censoring import storage
+from oblivia.censoring.evidence import AppliedToPictures, AppliedToTable
+from oblivia.censoring.tables.censor import TableCensor
+from oblivia.core.errors import InputError
+from oblivia.core.files import PathLike
+from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.data.sources import Source
+
+if TYPE_CHECKING:
+    from oblivia.censoring.pictures.censor import PictureCensor
+
+
+def load_censor(folder: PathLike) -> "TableCensor | PictureCensor":
+    description, arrays = storage.read(Path(folder))
+    if isinstance(description, storage.TableDescription):
+        return TableCensor.restore(description, arrays)
+    from oblivia.censoring.pictures.censor import PictureCensor
+
+    return PictureCensor.restore(description, arrays)
+
+
+def apply_censor(
+    censor: PathLike,
+    data: Source,
+    *,
+    output: PathLike,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    sheet: PathLike | None = None,
+    grow: int = 0,
+    lossless: bool = False,
+    device: str = "cpu",
+) -> AppliedToTable | AppliedToPictures:
+    """Write the codes and predictions of a table, or censored copies of a folder's pictures.
+
+    Args:
+        options: How to read a table.
+        sheet: Where the before-and-after sheet of pictures goes. By default, beside `output`.
+        grow: Also replace this many pixels around each mark.
+        lossless: Add .png to the names of JPEG and GIF files, which cannot hold every pixel exactly.
+    """
+    loaded = load_censor(censor)
+    if Path(output).resolve().is_relative_to(Path(censor).resolve()):
+        raise InputError(f"{output} is in the censor's own folder. Write it somewhere else.")
+    if isinstance(loaded, TableCensor):
+        if sheet or grow or lossless:
+            raise InputError(f"{censor} is for tables. Leave out --sheet, --grow and --lossless.")
+        return loaded.write(data, output, options=options)
+    return loaded.write(data, output, sheet=sheet, grow=grow, lossless=lossless, device=device)

@@ -1,0 +1,96 @@
+"""A trained censor for pictures."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from oblivia.censoring import storage
+from oblivia.censoring.evidence import AppliedToPictures, PictureEvidence
+from oblivia.censoring.pictures.files import LOSSY, check_apart, new_names, write_picture
+from oblivia.censoring.pictures.remover import METHODS, Remover
+from oblivia.censoring.pictures.sheet import Sheet, sheet_path
+from oblivia.core.errors import InputError, listing, unknown, warn
+from oblivia.core.files import PathLike, atomic_folder
+from oblivia.core.progress import track
+from oblivia.data.pictures import list_pictures, load_picture
+from oblivia.models.runtime import resolve_device
+from oblivia.models.weights import load_into
+
+MAX_GROW = 64
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PictureCensor:
+    """Made by `censor_images` or `load_censor`."""
+
+    evidence: PictureEvidence
+    _remover: Remover
+
+    @classmethod
+    def restore(cls, description: storage.PictureDescription, arrays: storage.Arrays) -> "PictureCensor":
+        if (method := description.evidence.method) not in METHODS:
+            raise unknown("method", method, METHODS)
+        weights = {name: torch.tensor(array) for name, array in arrays.items()}
+        model = load_into(METHODS[method].model(), weights, "the censor").eval()
+        return cls(description.evidence, Remover(model, description.working_size))
+
+    def save(self, folder: PathLike) -> None:
+        description = storage.PictureDescription(
+            working_size=self._remover.working_size, evidence=self.evidence
+        )
+        arrays = {name: value.cpu().numpy() for name, value in self._remover.model.state_dict().items()}
+        storage.write(Path(folder), description, arrays, {})
+
+    def apply(self, picture: Image.Image, *, grow: int = 0) -> Image.Image:
+        """A censored copy in RGB, without metadata. `grow` also replaces that many pixels around each mark."""
+        _check_grow(grow)
+        return Image.fromarray(self._remover(np.asarray(picture.convert("RGB")), grow=grow).pixels)
+
+    def write(
+        self,
+        folder: PathLike,
+        output: PathLike,
+        *,
+        sheet: PathLike | None = None,
+        grow: int = 0,
+        lossless: bool = False,
+        device: str = "cpu",
+    ) -> AppliedToPictures:
+        """Censor every picture in and below `folder` into the new folder `output`, and make a sheet."""
+        _check_grow(grow)
+        source, target = Path(folder), Path(output)
+        paths = list_pictures(source)
+        names = new_names(paths, source, lossless=lossless)
+        sheet_file = sheet_path(sheet, target)
+        check_apart(inputs=[source], output=target, sheet=sheet_file)
+        self._remover.model.to(resolve_device(device))
+        samples, untouched, replaced, pixels = Sheet(len(paths)), [], 0, 0
+        with atomic_folder(target) as draft:
+            for path, name in track(list(zip(paths, names, strict=True)), "Censoring"):
+                before = np.asarray(load_picture(path))
+                after = self._remover(before, grow=grow)
+                write_picture(after.pixels, draft / name, like=path)
+                samples.offer(before, after.pixels)
+                replaced, pixels = replaced + int(after.replaced.sum()), pixels + after.replaced.size
+                if not after.replaced.any():
+                    untouched.append(name.as_posix())
+            samples.save(sheet_file)
+        if lossy := [name.as_posix() for name in names if name.suffix.lower() in LOSSY]:
+            warn(
+                f"JPEG and GIF shift other pixels slightly, in {listing(lossy, most=2)}. --lossless avoids that."
+            )
+        return AppliedToPictures(
+            pictures=len(paths),
+            changed=replaced / pixels,
+            untouched=untouched,
+            output=str(target),
+            sheet=str(sheet_file),
+        )
+
+
+def _check_grow(grow: int) -> None:
+    if not 0 <= grow <= MAX_GROW:
+        raise InputError(f"--grow is {grow}. It must be from 0 to {MAX_GROW} pixels.")

@@ -1,0 +1,82 @@
+"""A saved censor: a folder with `censor.json` and `weights.safetensors`. It holds no row and no picture."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from oblivia.censoring.evidence import PictureEvidence, TableEvidence
+from oblivia.censoring.tables.sample import Attribute
+from oblivia.core.errors import InputError
+from oblivia.core.files import atomic_folder
+from oblivia.core.hashing import sha256
+from oblivia.core.records import Record, from_json, read_limited, to_json
+from oblivia.data.encoder import Encoder
+from oblivia.data.schema import Schema
+
+FORMAT = 1
+MANIFEST, WEIGHTS = "censor.json", "weights.safetensors"
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class TableDescription(Record, frozen=True, kw_only=True, tag_field="kind", tag="table"):
+    schema: Schema
+    header: bool
+    encoder: Encoder
+    inputs: list[int]
+    """The positions in the encoder's vector that varied in training."""
+    attributes: tuple[Attribute, ...]
+    evidence: TableEvidence
+
+
+class PictureDescription(Record, frozen=True, kw_only=True, tag_field="kind", tag="images"):
+    working_size: int
+    evidence: PictureEvidence
+
+
+Description = TableDescription | PictureDescription
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Manifest(Record, frozen=True, kw_only=True):
+    format: Literal[1]
+    censor: Description
+    sha256: str
+    """Of the description and the weights together, so that neither is used with the wrong other."""
+
+
+def check_free(folder: Path) -> None:
+    """Refuse, before long work, a folder that `write` would refuse after it."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists and is not an empty folder. Choose a new name.")
+
+
+def write(folder: Path, description: Description, arrays: Arrays, extras: Mapping[str, bytes]) -> None:
+    weights = safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
+    manifest = _Manifest(format=1, censor=description, sha256=sha256(to_json(description) + weights))
+    with atomic_folder(folder) as draft:
+        for name, content in {MANIFEST: to_json(manifest, indent=2), WEIGHTS: weights, **extras}.items():
+            (draft / name).write_bytes(content)
+
+
+def read(folder: Path) -> tuple[Description, Arrays]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(
+            f"{folder} is no censor: it has no {MANIFEST}. Name a folder that `oblivia censor` made."
+        )
+    content = read_limited(path)
+    if (version := from_json(content, _Version, str(path)).format) != FORMAT:
+        raise InputError(f"{folder} has format {version}, and this Oblivia reads {FORMAT}. Upgrade Oblivia.")
+    manifest = from_json(content, _Manifest, str(path))
+    weights = read_limited(folder / WEIGHTS)
+    if sha256(to_json(manifest.censor) + weights) != manifest.sha256:
+        raise InputError(f"The censor {folder} was edited or damaged. Restore a copy, or train it again.")
+    return manifest.censor, safetensors.numpy.load(weights)
