@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from oblivia.workspace.base import joint_receipt
     from oblivia.workspace.checking import check_heads, check_receipt
     from oblivia.workspace.classifier import load_model
+    from oblivia.workspace.proving.workspace import ProvableWorkspace
     from oblivia.workspace.several import forget_in_each, in_each
     from oblivia.workspace.workspace import Workspace
 
@@ -46,6 +47,7 @@ __all__ = [
     "InputError",
     "ObliviaError",
     "ObliviaWarning",
+    "ProvableWorkspace",
     "ReadOptions",
     "Recipe",
     "RidgeSettings",
@@ -89,6 +91,7 @@ _MODULES = {
     "workspace.base": ("joint_receipt",),
     "workspace.checking": ("check_heads", "check_receipt"),
     "workspace.classifier": ("load_model",),
+    "workspace.proving.workspace": ("ProvableWorkspace",),
     "workspace.several": ("forget_in_each", "in_each"),
     "workspace.workspace": ("Workspace",),
 }

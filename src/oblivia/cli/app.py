@@ -40,7 +40,8 @@ COMMANDS = (
 )
 
 
-def build_app() -> App:
+def build_app(chosen: str | None = None) -> App:
+    """A summary stands in for a command's own help, but for the `chosen` one."""
     app = App(
         name="oblivia",
         help="Remove people from trained models, and show the evidence.\n\n```\noblivia demo\n```",
@@ -52,7 +53,8 @@ def build_app() -> App:
         suppress_keyboard_interrupt=False,
     )
     for position, (name, target, summary) in enumerate(COMMANDS):
-        app.command(f"oblivia.cli.{target}", name=name, help=summary, sort_key=position)
+        summaries = {} if name == chosen else {"help": summary}
+        app.command(f"oblivia.cli.{target}", name=name, sort_key=position, **summaries)
     app.register_install_completion_command()
     return app
 
@@ -64,7 +66,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", ObliviaWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            return int(build_app()(tokens))
+            return int(build_app(next(iter(tokens), None))(tokens))
         except CycloptsError as error:
             return _fail(InputError(f"{error}\nAdd --help to see the options and an example."), tokens)
         except ObliviaError as error:

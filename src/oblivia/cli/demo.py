@@ -59,15 +59,11 @@ def _story(path: Path, fresh_path: Path, tell: Any) -> dict[str, object]:
         return Scores.from_probabilities(np.column_stack(opened.predict(rows(chosen)).columns[2:]), y[chosen])
 
     opened = train(path, np.concatenate([erased, kept]))
-    tell(
-        f"1. Trained on {_TRAINING_ROWS:,} handwritten digits. Each stands for one person, whose id is its number."
-    )
+    tell(f"1. Trained on {_TRAINING_ROWS:,} handwritten digits, each standing for one person.")
     tell(f"   Accuracy on {len(unseen)} others: {opened.status().heldout_accuracy:.3f}")
 
     before = audit_scores(forgotten=scores(erased), members=scores(kept), unseen=scores(unseen))
-    tell(
-        f"\n2. {_ERASED_ROWS} people ask to be erased. If we only said that they were, the audit would answer:"
-    )
+    tell(f"\n2. {_ERASED_ROWS} people ask to be erased. If we only claimed it, the audit would answer:")
     tell(f"   {before.headline}")
 
     outcome = opened.forget(people=ids[erased])
@@ -79,9 +75,7 @@ def _story(path: Path, fresh_path: Path, tell: Any) -> dict[str, object]:
 
     receipt = opened.receipt(ids[erased[0]])
     checked = oblivia.check_receipt(receipt, key=opened.public_key)
-    tell(
-        f"\n5. Person {checked.person} checks their receipt with the public key alone: valid, {checked.claims[0].guarantee}."
-    )
+    tell(f"\n5. Person {checked.person} checks their receipt with the public key alone: it is valid.")
     try:
         oblivia.check_receipt(replace(receipt, person=str(ids[kept[0]])), key=opened.public_key)
         forgery = "accepted"

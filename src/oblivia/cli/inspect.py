@@ -28,7 +28,12 @@ def status(
     """
     from oblivia.workspace.requests import today
     from oblivia.workspace.results import Status
+    from oblivia.workspace.snapshot import read_manifest
 
+    if len(workspace) == 1 and read_manifest(workspace[0]).kind == "agent":
+        agent = oblivia.AgentWorkspace(workspace[0]).status()
+        emit(agent, columns(agent.to_dict().items()), json=json)
+        return 0
     days_left = []
 
     def look(one: oblivia.Workspace) -> Status:

@@ -13,7 +13,7 @@ from oblivia.core.records import to_json
 
 app = App(
     name="receipt",
-    help="Give a person their receipt, or check one.\n\n```\noblivia receipt check receipt.json --key public.pem\n```",
+    help="Give a person their receipt, or check one.\n\n```\noblivia receipt check R.json --key KEY\n```",
 )
 
 

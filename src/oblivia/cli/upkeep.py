@@ -29,7 +29,7 @@ def scan(*folders: Path, workspace: WorkspacePath, reading: Reading = PLAIN, jso
     lines = [f"The workspace is whole: {counted(result.files_verified, 'file')} and {entries} verified."]
     if folders:
         lines.append(
-            f"Searched {counted(result.files_searched, 'file')}, and found {counted(len(result.traces), 'trace')}."
+            f"Searched {counted(result.files_searched, 'file')}: found {counted(len(result.traces), 'trace')}."
         )
     lines += [f"  {trace.path}: {trace.detail}" for trace in result.traces]
     lines += [f"Not searched for rows: {path}. {reason}" for path, reason in result.unread.items()]
@@ -67,7 +67,8 @@ def restore(
         for lost in result.lost_exports
     ]
     lines += [
-        f"Request {request.number}, received {request.received}, lost its id and ticket. It is open, and due {request.deadline}."
+        f"Request {request.number}, received {request.received}, lost its id and ticket. "
+        f"It is open, and due {request.deadline}."
         for request in result.lost_requests
     ]
     emit(result, "\n".join(lines) if result.entries else "The workspace already has every entry.", json=json)

@@ -39,7 +39,8 @@ def describe_status(status: Status) -> str:
     notes = _stale(status.stale_copies)
     if status.retrain_due:
         notes.append(
-            f"A retrain is due, after {counted(status.approximate_requests, 'approximate request')}. Run `oblivia retrain`."
+            f"A retrain is due, after {counted(status.approximate_requests, 'approximate request')}. "
+            "Run `oblivia retrain`."
         )
     return "\n".join([columns(rows), *notes])
 
@@ -123,7 +124,7 @@ def _claim(claim: CheckedClaim) -> str:
         rows.append(
             (
                 "Since then",
-                f"retrained on {later.time[:10]}, so now {later.retrained}: SHA-256 {later.model_sha256}",
+                f"retrained on {later.time[:10]}, now {later.retrained}: SHA-256 {later.model_sha256}",
             )
         )
     if claim.rows:

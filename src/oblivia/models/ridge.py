@@ -12,14 +12,17 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from oblivia.core.errors import InputError
 from oblivia.core.hashing import digest
+from oblivia.data.encoder import Encoder
+from oblivia.data.schema import Schema
 from oblivia.models.calibration import fit_scale
 from oblivia.models.ridge_settings import RidgeSettings
 
@@ -29,6 +32,8 @@ Labels = NDArray[np.int64]
 
 MAX_INPUTS = 8192
 INPUT_SCALE, INPUT_LIMIT, FEATURE_LIMIT = 16, 127, 255
+INPUT_PENALTY_SHARE = 1 / 32
+"""The inputs are few and often sparse, and the full penalty would silence a rare category."""
 _CACHED_ROWS = 512
 _PRODUCT_ROWS = 8192
 
@@ -80,10 +85,16 @@ class FeatureMap:
 
     def scores(self, x: Inputs, weights: Matrix) -> Matrix:
         result = np.empty((len(x), weights.shape[1]))
-        with threadpool_limits(1, user_api="blas"):
+        with _blas().limit(limits=1):
             for rows in _slices(len(x), _CACHED_ROWS):
                 result[rows] = self(x[rows]) @ weights
         return result
+
+
+def feature_map(encoder: Encoder, schema: Schema, settings: RidgeSettings, seed: int) -> FeatureMap:
+    # A cell adds about 2 to a row's squared length, and an entry of an array about 1.
+    active = 2 * len(schema.features) + schema.x_size
+    return FeatureMap.draw(encoder.width, active=active, settings=settings, seed=seed)
 
 
 @dataclass
@@ -113,10 +124,11 @@ class Sums:
     def solve(self, settings: RidgeSettings) -> Matrix:
         """The weights. The last feature is the intercept, which has no penalty."""
         penalties = np.full(len(self.gram), settings.penalty)
+        penalties[: -1 - settings.random_features] *= INPUT_PENALTY_SHARE
         penalties[-1] = 0
         system = self.gram.copy()
         system[np.diag_indices_from(system)] += penalties
-        with threadpool_limits(1, user_api="blas"):
+        with _blas().limit(limits=1):
             # Adding 0 turns −0 into 0, as sums reached by different routes may differ in that sign.
             return np.ascontiguousarray(np.linalg.solve(system.T, self.targets) + 0.0)
 
@@ -166,6 +178,11 @@ class Ridge:
         arrays = safetensors.numpy.load(content)
         features = FeatureMap(arrays["signs"].astype(np.float32), arrays["offsets"], arrays["divisor"].item())
         return cls(features, arrays["weights"], arrays["scale"].item())
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:

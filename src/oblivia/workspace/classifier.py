@@ -14,6 +14,7 @@ from oblivia.core.hashing import sha256_of_file
 from oblivia.core.progress import track
 from oblivia.core.records import Record, from_json, read_limited
 from oblivia.data.arrays import strings, table, to_arrow
+from oblivia.data.checks import warn_about_misfits
 from oblivia.data.encoder import Encoder
 from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.data.rows import open_rows_like
@@ -51,6 +52,7 @@ class Classifier:
                 "Oblivia never loads a script's model. Export it, or train with --score-command."
             )
         self._score, self._settings, self._runtime = scorer, card.settings, runtime
+        self._encoder = card.preprocessing
         self.classes = card.classes
         self.model_sha256 = card.model_sha256
 
@@ -85,6 +87,7 @@ class Classifier:
         for batch in as_stored(stream, settings, self._runtime):
             for start in range(0, len(batch), _SCORED_ROWS):
                 rows = batch.slice(start, _SCORED_ROWS)
+                warn_about_misfits(rows, self._encoder)
                 probabilities = softmax(self._score(rows))
                 columns = self._ids(rows, done)
                 columns["prediction"] = strings([self.classes[best] for best in probabilities.argmax(axis=1)])

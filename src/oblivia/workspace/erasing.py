@@ -117,8 +117,8 @@ def _require(policy: Policy, outcome: Outcome) -> None:
 def _warn_about_twins(change: Change, rows: pa.Table) -> None:
     if copies := remove_twins(change.files, column(rows, "key")):
         warn(
-            f"{copies:,} remaining row(s) of other people are exact copies of erased ones, so the model can "
-            "still learn their content. If they describe the same people, erase those ids too."
+            f"{copies:,} remaining row(s) of other people are exact copies of erased ones, so the model "
+            "can still learn their content. If they describe the same people, erase those ids too."
         )
 
 

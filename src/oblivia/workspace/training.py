@@ -74,7 +74,6 @@ def train(
         rows = open_rows_like(heldout, settings.source, reading, labelled=True)
         intake.read(as_stored(rows, settings, runtime), heldout=True)
     _insert(change, intake)
-    warn_about_features(change.rows.sample(MEMBERS), settings.schema)
     change.log("train", change.update_model(learner.fit), model=settings.model, rows=intake.rows)
 
 
@@ -138,6 +137,7 @@ def _insert(change: Change, intake: Intake) -> None:
     if not intake.rows:
         raise InputError("The data has no rows that can be used. Check the file.")
     change.rows.insert(intake)
+    warn_about_features(change.rows.sample(MEMBERS), change.settings.schema, change.rows.statistics)
     change.set(numbered=intake.numbered, sources=(*change.state.sources, intake.digest))
 
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace as replace_fields
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -37,6 +37,9 @@ from oblivia.workspace.selection import Missing, Selection, clean_ids
 from oblivia.workspace.settings import PYTHON, RIDGE, SCRIPT, SETTINGS, Runtime, Settings
 from oblivia.workspace.snapshot import Snapshot
 from oblivia.workspace.status import status_of
+
+if TYPE_CHECKING:
+    from oblivia.proofs.messages import SignedDraw
 
 
 class Workspace(BaseWorkspace):
@@ -334,7 +337,9 @@ class Workspace(BaseWorkspace):
         return self._store.view(lambda snapshot: snapshot.record(SETTINGS, Settings))
 
     @contextmanager
-    def _change(self, prove: PathLike | None = None) -> Iterator[Change]:
+    def _change(
+        self, prove: PathLike | None = None, *, nonce: "SignedDraw | None" = None
+    ) -> Iterator[Change]:
         if prove is None:
             with self._store.change() as files:
                 yield Change(files, self._runtime)
@@ -345,7 +350,9 @@ class Workspace(BaseWorkspace):
             )
         from oblivia.workspace.proving.orders import ordered
 
-        with ordered(self._outside(prove)) as order, self._store.change() as files:
+        with ordered(self._outside(prove), nonce=nonce) as order, self._store.change() as files:
             change = Change(files, self._runtime, proof=order)
             yield change
+            if not order.filled:  # Nothing was left to erase, but a proof was asked for.
+                training.retrain(change)
             exporting.record_copy(change, "proof", Path(prove))

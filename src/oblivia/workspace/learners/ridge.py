@@ -1,6 +1,5 @@
 """The ridge model in a workspace: its sums follow the rows, unless the preprocessing has moved."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
@@ -10,8 +9,7 @@ from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.progress import track
 from oblivia.data.encoder import Encoder
-from oblivia.data.schema import Schema
-from oblivia.models.ridge import FeatureMap, Ridge, Sums
+from oblivia.models.ridge import FeatureMap, Ridge, Sums, feature_map
 from oblivia.models.ridge_settings import RidgeSettings
 from oblivia.unlearning.policy import Plan, Policy, Route
 from oblivia.workspace.evaluation import plan_of
@@ -26,12 +24,6 @@ DOWNDATE, RETRAIN = "downdate", "retrain"
 
 _BATCH_ROWS = 6000
 _PARTS_PER_JOB = 32
-
-
-def feature_map(encoder: Encoder, schema: Schema, settings: RidgeSettings, seed: int) -> FeatureMap:
-    # A cell adds about 2 to a row's squared length, and an entry of an array about 1.
-    active = 2 * len(schema.features) + (math.prod(schema.shape) if schema.shape else 0)
-    return FeatureMap.draw(encoder.width, active=active, settings=settings, seed=seed)
 
 
 class RidgeLearner(Learner):

@@ -1,0 +1,56 @@
+"""What a report says about one workspace, all read from one state of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from oblivia.core.evidence import Guarantee
+from oblivia.ledger.entries import Entry
+from oblivia.ledger.keys import fingerprint
+from oblivia.workspace.register import Register
+from oblivia.workspace.results import Request, Status
+from oblivia.workspace.scanning import verify
+from oblivia.workspace.snapshot import Snapshot
+from oblivia.workspace.status import status_of
+from oblivia.workspace.store import Store
+from oblivia.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class History:
+    name: str
+    status: Status
+    requests: list[Request]
+    entries: list[Entry]
+    key_fingerprint: str
+
+    @property
+    def erasures(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.erasure]
+
+    def answer_to(self, request: Request) -> Entry | None:
+        """The entry that erased the request's person, if one did."""
+        return (
+            self.entries[request.entry] if request.status == "erased" and request.entry is not None else None
+        )
+
+    def upgrade_of(self, entry: Entry) -> Entry | None:
+        """The retraining that has since replaced an approximate erasure."""
+        if entry.erasure is None or entry.erasure.guarantee != Guarantee.APPROXIMATE:
+            return None
+        return next((later for later in self.entries[entry.index + 1 :] if later.retrained), None)
+
+
+def histories(workspaces: Workspace | Sequence[Workspace]) -> list[History]:
+    """Every file and signature is verified on the way."""
+    paths = [one.path for one in ([workspaces] if isinstance(workspaces, Workspace) else workspaces)]
+    return [Store(path, "classifier").view(_history) for path in paths]
+
+
+def _history(snapshot: Snapshot) -> History:
+    return History(
+        name=snapshot.root.resolve().name,
+        status=status_of(snapshot),
+        requests=Register(snapshot).requests,
+        entries=[entry for entry, _ in verify(snapshot)],
+        key_fingerprint=fingerprint(snapshot.public_key),
+    )

@@ -1,0 +1,36 @@
+"""The report as one HTML page, with no script and nothing to fetch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from oblivia import __version__
+from oblivia.core.evidence import Guarantee
+from oblivia.core.files import PathLike, write_atomic
+from oblivia.report.charts import accuracy_chart, audit_chart
+from oblivia.report.history import histories
+from oblivia.workspace.requests import today
+from oblivia.workspace.workspace import Workspace
+
+
+def write_report(workspaces: Workspace | Sequence[Workspace], out: PathLike) -> Path:
+    """Write the report on one workspace or several, after verifying each one's files and signatures."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("oblivia.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = "{:,}".format
+    page = environment.get_template("report.html").render(
+        histories=histories(workspaces),
+        today=today(),
+        version=__version__,
+        guarantees=list(Guarantee),
+        accuracy_chart=accuracy_chart,
+        audit_chart=audit_chart,
+    )
+    write_atomic(Path(out), page.encode(errors="replace"))
+    return Path(out)

@@ -1,0 +1,37 @@
+"""The register of requests as a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from oblivia.core.files import PathLike
+from oblivia.data.arrays import strings, table
+from oblivia.data.writers import table_writer
+from oblivia.report.history import History, histories
+from oblivia.workspace.requests import today
+from oblivia.workspace.results import Request
+from oblivia.workspace.workspace import Workspace
+
+COLUMNS = (
+    *("workspace", "request", "ticket", "received", "regime", "deadline", "extended", "status", "closed"),
+    *("days_left", "reason", "entry", "method", "guarantee", "verdict"),
+)
+
+
+def write_register(workspaces: Workspace | Sequence[Workspace], out: PathLike) -> Path:
+    """Write a CSV file with a row for each request. It holds tickets, but no ids."""
+    rows = [_row(history, request) for history in histories(workspaces) for request in history.requests]
+    cells = {name: ["" if row.get(name) is None else str(row[name]) for row in rows] for name in COLUMNS}
+    with table_writer(Path(out)) as write:
+        write(table({name: strings(values) for name, values in cells.items()}))
+    return Path(out)
+
+
+def _row(history: History, request: Request) -> dict[str, object]:
+    row = request.to_dict() | {"workspace": history.name, "request": request.number}
+    row["days_left"] = request.days_left(today())
+    if (entry := history.answer_to(request)) and (erasure := entry.erasure):
+        upgrade = history.upgrade_of(entry)
+        row["method"] = erasure.method + (", then retrain" if upgrade else "")
+        row["guarantee"] = upgrade.retrained if upgrade else erasure.guarantee
+        row["verdict"] = erasure.audit.verdict if erasure.audit else None
+    return row

@@ -1,0 +1,34 @@
+import pytest
+
+from oblivia import InputError
+from oblivia.core import progress
+from oblivia.core.extras import require
+from oblivia.core.files import atomic_file, atomic_folder
+from oblivia.core.hashing import digest
+
+
+def test_fields_cannot_run_into_each_other():
+    assert len({digest("a", "bc"), digest("ab", "c"), digest("a", "b", "c"), digest("a", "bc", "")}) == 4
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
+    (tmp_path / "file").write_text("old")
+    for writer, name in ((atomic_file, "file"), (atomic_folder, "folder")):
+        with pytest.raises(ZeroDivisionError), writer(tmp_path / name) as draft:
+            (draft / "part" if draft.is_dir() else draft).write_text("new") / 0
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_a_missing_extra_is_named():
+    with pytest.raises(InputError, match=r"pip install '\.\[agents\]'"):
+        require("no_such_module", extra="agents")
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_bar_shows_only_when_enabled_and_loses_no_item(terminal, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", -1)
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    token = progress.bars_enabled.set(terminal)
+    assert list(progress.track(range(5), "[bold]Counting")) == list(range(5))
+    progress.bars_enabled.reset(token)
+    assert ("[bold]Counting" in capsys.readouterr().err) == terminal
