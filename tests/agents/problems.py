@@ -58,7 +58,7 @@ def episodes_answer_their_policies(learner, environment):
     for policy in {row.tobytes(): row for row in policies}.values():
         rows = slots[(policies == policy).all(axis=1)]
         again = environment.play(policy.reshape(learner.space.horizon, -1), learner.seeds[rows])
-        if not all(map(np.array_equal, again, learner.episodes.take(rows))):
+        if not again.equals(learner.episodes.take(rows)):
             return False
     return True
 

@@ -1,3 +1,5 @@
+import itertools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -70,6 +72,22 @@ def test_a_response_function_is_learned_and_scored_by_simulation():
     result = evaluate(agent)
     assert (result.basis, result.regret) == ("simulation", None)
     assert result.value == pytest.approx(0.8, abs=4 * result.standard_error)
+
+
+def test_learning_resumes_after_a_simulator_has_failed():
+    calls = itertools.count()
+
+    def flaky(policy, seed):
+        if next(calls) == 5:
+            raise ConnectionError
+        return coin(policy, seed)
+
+    agent = Agent(Simulator(ONE_STEP, flaky), Settings(episodes=12, blocks=3))
+    with pytest.raises(ConnectionError):
+        agent.learn()
+    agent.learn()
+    assert agent.sums()[..., -2].sum() == 12
+    assert sums_are_a_recount(agent._learner)
 
 
 def test_a_simulator_that_ignores_its_seed_is_refused_for_replay_only():

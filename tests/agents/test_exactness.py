@@ -20,14 +20,12 @@ from tests.agents.problems import TINY, TINY_RHO, episodes_answer_their_policies
 ALARM = 0.001
 RUNS = 2000
 CONSISTENCY_RUNS = 100
-# The first user is rewarded at both steps: the more an episode holds, the sooner a trace of it shows.
-_RETURNS = TINY.play(np.zeros((2, 2), np.uint16), np.arange(100, dtype=np.uint64)).returns(TINY.space)
-USERS = _RETURNS.argmax() + np.arange(8)
+USERS = np.arange(8) + 40
 
 
 def settings(mode="replay"):
-    # The theory's planner zeroes only negative counts, and a small bonus lets one episode sway the policy.
-    return Settings(episodes=8, rho=TINY_RHO, bonus="theory", bonus_scale=0.01, mode=mode)
+    # The theory's planner has a large bonus, so that one episode's visits sway the policy.
+    return Settings(episodes=8, rho=TINY_RHO, bonus="theory", mode=mode)
 
 
 def simulated(seed, empty=(), mode="replay"):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oblivia.agents import LogSettings, OfflineAgent, evaluate, make_environment
 from oblivia.agents.logs import COLUMNS
-from oblivia.agents.storage import to_files
+from oblivia.agents.storage import from_files, to_files
 from oblivia.core.errors import InputError, ObliviaWarning
 from tests.agents.problems import write_log
 
@@ -98,6 +98,7 @@ def test_a_random_log_of_the_recommender_gives_a_good_policy(tmp_path):
 def test_everyone_can_be_erased(tmp_path):
     agent = OfflineAgent(write_log(tmp_path / "log.csv", CLEAN))
     agent.forget(["ann", "bob"])
+    agent = from_files(to_files(agent).__getitem__)
     assert (agent.episodes, agent.sums().any(), agent.policy().tolist()) == (0, False, [[0]])
 
 

@@ -56,7 +56,7 @@ class Agent:
         self._learner = Learner(self.space, settings, Randomness(seed))
         self._register = Register()
         self._enrolled = 0
-        """The slots that have a user. More than are played only after a simulator has failed."""
+        """The slots that have a user. If a simulator fails, some stay unplayed until the next `learn`."""
         self._open: WeakSet[LiveEpisode] = WeakSet()
         self._serving: tuple[int, Policy] | None = None
         self.bars: Callable[[str], bool] = lambda person: False
@@ -117,26 +117,9 @@ class Agent:
         """
         if self.environment is None:
             raise InputError("This agent has no simulator. Give it episodes through begin().")
-        learner = self._learner
-        count = self.free_slots if episodes is None else episodes
-        if not 1 <= count <= self.free_slots:
-            raise InputError(f"Cannot play {count:,} episodes: the agent has {self.free_slots:,} free slots.")
-        slots = self._enrolled + np.flatnonzero(~learner.erased[self._enrolled :])[:count]
-        words = learner.randomness.words(count) if seeds is None else np.asarray(seeds, np.uint64)
-        if words.shape != slots.shape:
-            raise InputError(f"There are {words.size:,} seeds for {count:,} episodes. Give one each.")
-        ids = None if people is None else as_ids(people)
-        if ids is not None and not 1 <= len(ids) <= count:
-            raise InputError(
-                f"There are {len(ids):,} people for {count:,} episodes. Each needs at least one."
-            )
-        self._admit(ids)
-        if ids:
-            for turn, slot in enumerate(slots.tolist()):
-                self._register.add(ids[turn % len(ids)], slot)
-        learner.seeds[slots] = words
-        self._enrolled = int(slots[-1]) + 1
-        learner.play(self.environment, self._enrolled, compiled=self._compiled)
+        if episodes is not None or self.free_slots:
+            self._enrol(self.free_slots if episodes is None else episodes, people, seeds)
+        self._learner.play(self.environment, self._enrolled, compiled=self._compiled)
         self._check_simulator()
 
     def begin(self, person: str) -> LiveEpisode:
@@ -178,6 +161,26 @@ class Agent:
     def _slots(self, person: str) -> list[int]:
         slots = self._register.slots(person)
         return [slot for slot in slots if slot < self._enrolled and not self._learner.erased[slot]]
+
+    def _enrol(self, count: int, people: Iterable[str] | None, seeds: ArrayLike | None) -> None:
+        learner = self._learner
+        if not 1 <= count <= self.free_slots:
+            raise InputError(f"Cannot play {count:,} episodes: the agent has {self.free_slots:,} free slots.")
+        slots = self._enrolled + np.flatnonzero(~learner.erased[self._enrolled :])[:count]
+        words = learner.randomness.words(count) if seeds is None else np.asarray(seeds, np.uint64)
+        if words.shape != slots.shape:
+            raise InputError(f"There are {words.size:,} seeds for {count:,} episodes. Give one each.")
+        ids = None if people is None else as_ids(people)
+        if ids is not None and not 1 <= len(ids) <= count:
+            raise InputError(
+                f"There are {len(ids):,} people for {count:,} episodes. Each needs at least one."
+            )
+        self._admit(ids)
+        if ids:
+            for turn, slot in enumerate(slots.tolist()):
+                self._register.add(ids[turn % len(ids)], slot)
+        learner.seeds[slots] = words
+        self._enrolled = int(slots[-1]) + 1
 
     def _admit(self, ids: list[str] | None) -> None:
         if barred := [person for person in ids or () if self.bars(person)]:
@@ -225,9 +228,7 @@ class Agent:
             again = self.environment.play(
                 learner.policy(slot // self.settings.block_size), learner.seeds[row]
             )
-            if self.settings.mode == "replay" and not all(
-                map(np.array_equal, again, learner.episodes.take(row))
-            ):
+            if self.settings.mode == "replay" and not again.equals(learner.episodes.take(row)):
                 raise InputError(
                     "The simulator gave a different episode for the same policy and seed, so it cannot "
                     "replay. Use the simulator that trained the agent, and draw all its randomness from the "

@@ -7,6 +7,7 @@ import numpy as np
 from oblivia.agents.gym import from_gymnasium
 from oblivia.agents.mdp import TabularMDP
 from oblivia.agents.simulator import Simulator
+from oblivia.agents.space import Space
 from oblivia.core.errors import InputError
 
 Environment = TabularMDP | Simulator
@@ -48,3 +49,9 @@ def make_environment(
     if reward_range is not None and tuple(reward_range) != (0, 1):
         raise InputError(f"The rewards of {env!r} range from 0 to 1. Drop --reward-range.")
     return build() if horizon is None else build(horizon)
+
+
+def environment_for(name: str, space: Space) -> Environment:
+    """The environment of that name, with the limits that an agent declared."""
+    reward_range = None if name.lower() in BUILT_IN else space.reward_range
+    return make_environment(name, horizon=space.horizon, reward_range=reward_range)

@@ -57,8 +57,10 @@ class Episodes(NamedTuple):
         return Episodes(self.states[rows], self.actions[rows], self.rewards[rows], self.lengths[rows])
 
     def put(self, rows: Integers, episodes: "Episodes") -> None:
-        for mine, theirs in zip(self, episodes, strict=True):
-            mine[rows] = theirs
+        self.states[rows], self.actions[rows], self.rewards[rows], self.lengths[rows] = episodes
+
+    def equals(self, other: "Episodes") -> bool:
+        return all(np.array_equal(self[field], other[field]) for field in range(len(self)))
 
     def clear(self, rows: Integers | slice) -> None:
         for array in self:

@@ -1,5 +1,6 @@
 """How good the recommended policy is, and what learning it cost. Everything is in the problem's own units."""
 
+import operator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -136,9 +137,11 @@ def _starts_and_returns(agent: Agent | OfflineAgent) -> tuple[Integers, Floats]:
 
 
 def _policy_for(agent: Agent | OfflineAgent, space: Space) -> Policy:
-    """In states that the agent never met, it takes the first action."""
-    own = agent.space
-    if own.horizon != space.horizon or own.states > space.states or own.actions > space.actions:
+    """A log may not reach every state. In the others, its agent takes the first action."""
+    own, fits = agent.space, operator.le if isinstance(agent, OfflineAgent) else operator.eq
+    if not (
+        own.horizon == space.horizon and fits(own.states, space.states) and fits(own.actions, space.actions)
+    ):
         raise InputError(
             f"The agent has {own.states} states, {own.actions} actions and {own.horizon} steps, but the "
             f"environment has {space.states}, {space.actions} and {space.horizon}. Name the environment that "

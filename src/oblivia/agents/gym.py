@@ -9,7 +9,7 @@ import numpy as np
 from oblivia.agents.episodes import Step
 from oblivia.agents.mdp import TabularMDP
 from oblivia.agents.simulator import Simulator
-from oblivia.agents.space import MAX_SIZE, Policy, Space
+from oblivia.agents.space import MAX_SIZE, Policy, Space, check_size
 from oblivia.core.errors import InputError
 from oblivia.core.extras import require
 
@@ -23,14 +23,16 @@ def from_gymnasium(
     episodes, which would make them depend on the users.
     """
     gymnasium = require("gymnasium", extra="agents")
+    if horizon is not None:
+        check_size("horizon", horizon)
     name = "custom"
     if isinstance(env, str):
         name = env
         try:
-            env = gymnasium.make(name, max_episode_steps=horizon and max(horizon, 1))
+            env = gymnasium.make(name, max_episode_steps=horizon)
         except (gymnasium.error.Error, ImportError, ValueError) as cause:
             raise InputError(
-                f"Cannot make the environment {name!r}: {cause} "
+                f"Cannot make the environment {name!r}: {str(cause).rstrip('.')}. "
                 "Name 'riverswim', 'recommender' or a Gymnasium id such as 'FrozenLake-v1'."
             ) from None
     states, actions = _Numbering(env.observation_space, "observation"), _Numbering(env.action_space, "action")

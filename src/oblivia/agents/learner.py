@@ -61,8 +61,10 @@ class Learner:
 
     def sums(self) -> Floats:
         """The clean sums of every episode, those of the open block included."""
-        finished: Floats = totals(self.tree.clean, np.array([self.closed]))[0]
-        return finished + self.tree.clean[self.closed + 1 : self.closed + 2].sum(axis=0)
+        sums: Floats = totals(self.tree.clean, np.array([self.closed]))[0]
+        if self.closed < self.settings.nodes:
+            sums += self.tree.clean[self.closed + 1]
+        return sums
 
     def play(self, environment: Environment, stop: int, *, compiled: bool | None = None) -> None:
         """Simulate the slots up to `stop`, each from its own seed."""

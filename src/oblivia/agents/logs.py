@@ -1,6 +1,7 @@
 """Logged episodes: one step a row, read from a table and checked."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def read_log(source: Source, options: ReadOptions = _PLAIN, *, horizon: int | No
     flagged = [name for name in names if name.lower() == TERMINATED]
     terminated = _truths(table[flagged[0]]) if flagged else np.zeros(table.num_rows, np.bool_)
     for name in ("person", "episode"):
-        check_ids(cells[name], f"the log's column {name!r}")
+        check_ids(cells[name], partial(_place, name))
     (people, person), (labels, episode) = _ranked(cells["person"]), _ranked(cells["episode"])
     values = {name: numbers(cells[name]) for name in COLUMNS[2:]}
     # Many loggers write no next state for an episode's last step.
@@ -109,6 +110,10 @@ def read_log(source: Source, options: ReadOptions = _PLAIN, *, horizon: int | No
         )
     reward = values["reward"][order] + 0.0  # Adding zero turns −0 into 0.
     return Log(people, person, position.astype(np.uint16), state, action, reward, next_state, terminated)
+
+
+def _place(name: str, row: int) -> str:
+    return f"Data row {row + 1:,} of the log, column {name!r}"
 
 
 def _ranked(cells: pa.ChunkedArray) -> tuple[list[str], Integers]:

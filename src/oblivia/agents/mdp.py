@@ -144,7 +144,7 @@ class TabularMDP:
         """Transition probabilities and mean rescaled rewards."""
         space = self.space
         transitions = np.zeros((space.states, space.actions, space.destinations))
-        state, action, _ = np.indices(self.probabilities.shape, sparse=True)
+        state, action = np.arange(space.states)[:, None, None], np.arange(space.actions)[:, None]
         np.add.at(
             transitions, (state, action, np.minimum(self.next_states, space.states)), self.probabilities
         )

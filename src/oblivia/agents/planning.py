@@ -5,7 +5,8 @@ the standard deviation of the noise in one cell:
 
     Q_h = r + P·V_(h+1) + (H − h)·(a/√N + (b + c·e)/N)        V_h = min(max Q_h, H − h)
 
-Erasure is exact for any planner that is fixed in advance and reads only noisy sums.
+Erasure is exact for any planner that is fixed in advance and reads only noisy sums. A stored agent's past
+policies are planned again when needed, so changing this planner needs a new format version.
 """
 
 import math
@@ -33,7 +34,10 @@ class Bonus(NamedTuple):
     def of(cls, settings: Settings, space: Space) -> Self:
         scale = float(settings.bonus_scale)
         if settings.bonus == "tuned":
-            return cls(0.1 * scale, 0.3 * scale, 0.3 * scale, 2.0)
+            # Noise alone rarely passes √(2 ln cells) in any cell. One false move into a state that is never
+            # visited, and so never loses its bonus, would draw the agent for a whole block.
+            cells = space.states * space.actions * space.destinations
+            return cls(0.1 * scale, 0.3 * scale, 0.3 * scale, math.sqrt(2 * math.log(cells)))
         events = space.states * space.actions * space.horizon * settings.episodes
         width = scale * math.sqrt(2 * math.log(events / FAILURE_PROBABILITY))
         return cls(width, 0.0, width * space.states, 0.0)

@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from oblivia.agents.agent import Agent
-from oblivia.agents.environments import Environment, make_environment
+from oblivia.agents.environments import Environment, environment_for
 from oblivia.agents.episodes import Episodes, Step
 from oblivia.agents.logs import Log
 from oblivia.agents.mdp import TabularMDP
@@ -84,7 +84,9 @@ def from_files(
 
     header = parse(HEADER, _Online | _Offline)
     loaded = safetensors.numpy.load(read(TABLES))
-    tables = {name: np.require(array, requirements="AW") for name, array in loaded.items()}
+    tables = {
+        name: np.require(array, requirements=["ALIGNED", "WRITEABLE"]) for name, array in loaded.items()
+    }
     if isinstance(header, _Offline):
         return OfflineAgent(Log(parse(PEOPLE, list[str]), **tables), header.settings)
     environment: Environment | Space = header.space
@@ -115,7 +117,7 @@ def _simulator(name: str, space: Space, given: Environment | str | None) -> Simu
             )
         found = given or name
         if isinstance(found, str):
-            found = make_environment(found, horizon=space.horizon, reward_range=space.reward_range)
+            found = environment_for(found, space)
         if not isinstance(found, Simulator) or found.space != space:
             raise InputError(
                 f"The environment {found.name!r} is not the one that trained the agent, {name!r}."

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from oblivia.cli.options import Json, People, SigningKey, WorkspacePath
+from oblivia.cli.options import FromFile, Json, People, SigningKey, WorkspacePath
 from oblivia.cli.output import columns, emit
 from oblivia.cli.reading import PLAIN, Reading
 from oblivia.core.errors import InputError
@@ -89,7 +89,7 @@ def train(
     """Make a workspace, and train its agent in a simulator or from a log.
 
     ```
-    oblivia agent train -w river --env riverswim --episodes 65536 --rho 0.1 --plot regret.png
+    oblivia agent train -w river --env riverswim --episodes 65536 --rho 0.1
     oblivia agent train -w shop --log sessions.csv --horizon 10
     ```
 
@@ -104,7 +104,6 @@ def train(
         group: Share the workspace with this Unix group.
     """
     from oblivia.agents import Agent, LogSettings, OfflineAgent, Settings, make_environment
-    from oblivia.agents.evaluation import check_can_plot
     from oblivia.agents.offline import require_offline
     from oblivia.data.ids import read_ids
     from oblivia.workspace.agent import AgentWorkspace
@@ -130,20 +129,18 @@ def train(
             bonus=online.bonus,
             bonus_scale=online.bonus_scale,
         )
-        settings = Settings(
-            episodes=online.episodes, **shared, **chosen | ({"rho": None} if online.noise_free else {})
-        )
+        if online.noise_free:
+            chosen["rho"] = None
+        settings = Settings(episodes=online.episodes, **shared, **chosen)
         agent = Agent(make_environment(env, horizon=horizon, reward_range=reward_range), settings)
         if online.people:
             people = read_ids(online.people, "person", reading.options())
-        if online.plot:
-            check_can_plot(agent, online.plot)
     else:
         raise InputError("Give either --env NAME with --episodes N, or --log FILE.")
 
-    made = AgentWorkspace.create(workspace, agent, people=people, signing_key=signing_key, group=group)
-    if online.plot:
-        made.evaluate(plot=online.plot)
+    made = AgentWorkspace.create(
+        workspace, agent, people=people, plot=online.plot, signing_key=signing_key, group=group
+    )
     status = made.status()
     noise = [("Rho", status.rho or "no noise")] if env else []
     rows = [
@@ -171,7 +168,7 @@ def forget(
     *,
     workspace: WorkspacePath,
     people: People = None,
-    source: Annotated[Path | None, Parameter(name="--from")] = None,
+    from_file: FromFile = None,
     missing: Literal["error", "record"] = "error",
     mode: Mode | None = None,
     env: str | None = None,
@@ -186,7 +183,6 @@ def forget(
     ```
 
     Args:
-        source: A file with one id a line, or a table with a person column.
         missing: What to do about an id that the agent never held: stop, or sign a not-found receipt.
         mode: Erase nothing unless this is the agent's mode.
         env: The environment that trained the agent. Needed only for an id of the form MODULE:NAME, which runs
@@ -195,7 +191,7 @@ def forget(
     from oblivia.data.ids import read_ids
     from oblivia.workspace.agent import AgentWorkspace
 
-    ids = [*(people or []), *(read_ids(source, "person", reading.options()) if source else [])]
+    ids = [*(people or []), *(read_ids(from_file, "person", reading.options()) if from_file else [])]
     opened = AgentWorkspace(workspace, environment=env, signing_key=signing_key)
     outcome = opened.forget(ids, mode=mode, missing=missing)
     rows: list[tuple[str, object]] = [("People erased", f"{outcome.people:,}")]

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Literal, Self
 
 from oblivia.agents.agent import Agent
-from oblivia.agents.environments import Environment, make_environment
+from oblivia.agents.environments import Environment, environment_for
 from oblivia.agents.erasure import Promise
-from oblivia.agents.evaluation import Evaluation, evaluate, plot_regret
+from oblivia.agents.evaluation import Evaluation, check_can_plot, evaluate, plot_regret
 from oblivia.agents.offline import OfflineAgent, require_offline
 from oblivia.agents.people import as_ids, not_held
 from oblivia.agents.settings import Mode
@@ -23,8 +23,8 @@ from oblivia.core.files import PathLike
 from oblivia.core.records import Record
 from oblivia.ledger.entries import Annex, Erasure
 from oblivia.workspace import journal
-from oblivia.workspace.snapshot import LOCK, Snapshot
-from oblivia.workspace.store import Store
+from oblivia.workspace.base import BaseWorkspace, outside
+from oblivia.workspace.snapshot import Snapshot
 from oblivia.workspace.transaction import Transaction
 
 
@@ -52,13 +52,15 @@ class AgentOutcome(Promise, frozen=True, kw_only=True):
     public_key: Path
 
 
-class AgentWorkspace:
+class AgentWorkspace(BaseWorkspace):
     """An existing workspace that holds an agent.
 
     Args:
         environment: The simulator that trained the agent, or its Gymnasium id, if it is your own code.
         signing_key: The private key, if it is kept outside the workspace.
     """
+
+    _KIND = "agent"
 
     def __init__(
         self,
@@ -67,7 +69,7 @@ class AgentWorkspace:
         environment: Environment | str | None = None,
         signing_key: PathLike | None = None,
     ) -> None:
-        self._store = Store(path, "agent", signing_key=signing_key)
+        super().__init__(path, signing_key=signing_key)
         self._environment = environment
 
     @classmethod
@@ -77,6 +79,7 @@ class AgentWorkspace:
         agent: Agent | OfflineAgent,
         *,
         people: Iterable[str] | None = None,
+        plot: PathLike | None = None,
         signing_key: PathLike | None = None,
         group: str | None = None,
     ) -> Self:
@@ -84,8 +87,11 @@ class AgentWorkspace:
 
         Args:
             people: Ids that take the episodes of that training in turn.
+            plot: Where to draw its regret.
             group: A Unix group to share the workspace with.
         """
+        if plot is not None:
+            check_can_plot(agent, outside(plot, Path(path)))
         environment = agent.environment if isinstance(agent, Agent) else None
         workspace = cls(path, environment=environment, signing_key=signing_key)
         with workspace._store.create(group=group) as transaction:
@@ -97,6 +103,8 @@ class AgentWorkspace:
                 )
             _put(transaction, agent)
             journal.append(transaction, "train", details=_details(agent), date_only=True)
+            if plot is not None:
+                plot_regret(agent, Path(plot))
         return workspace
 
     def load(self) -> Agent | OfflineAgent:
@@ -104,19 +112,17 @@ class AgentWorkspace:
         return self._store.view(self._read)
 
     def status(self) -> AgentStatus:
-        agent, public_key = self._store.view(
-            lambda snapshot: (self._read(snapshot), snapshot.public_key_path())
-        )
+        agent = self.load()
         return AgentStatus(
             mode=_mode(agent),
-            environment=agent.environment.name if isinstance(agent, Agent) and agent.environment else None,
+            environment=_environment_name(agent),
             episodes=agent.episodes,
             people=agent.people,
             states=agent.space.states,
             actions=agent.space.actions,
             horizon=agent.space.horizon,
             rho=agent.settings.rho if isinstance(agent, Agent) else None,
-            public_key=public_key,
+            public_key=self.public_key,
         )
 
     def policy(self) -> list[list[int]]:
@@ -128,17 +134,13 @@ class AgentWorkspace:
         self, environment: Environment | str | None = None, *, plot: PathLike | None = None
     ) -> Evaluation:
         """Score the recommended policy, by default in the agent's own environment; plot the regret."""
-        agent = self.load()
-        if isinstance(agent, Agent) and agent.environment and environment == agent.environment.name:
-            agent, environment = (
-                self._store.view(lambda snapshot: from_files(snapshot.read, environment)),
-                None,
-            )
+        agent = self._store.view(lambda snapshot: from_files(snapshot.read, self._environment or environment))
+        if plot is not None:
+            check_can_plot(agent, self._outside(plot))
+        if environment == _environment_name(agent):
+            environment = None
         if isinstance(environment, str):
-            space = agent.space
-            environment = make_environment(
-                environment, horizon=space.horizon, reward_range=space.reward_range
-            )
+            environment = environment_for(environment, agent.space)
         evaluation = evaluate(agent, environment)
         if plot is not None:
             plot_regret(agent, Path(plot))
@@ -150,7 +152,7 @@ class AgentWorkspace:
 
         The agent refuses people who were erased. Do not keep it after the block: no later erasure reaches it.
         """
-        with self._change() as transaction:
+        with self._store.change() as transaction:
             agent = self._read(transaction)
             if isinstance(agent, OfflineAgent):
                 raise InputError("This agent was planned from a log. Train a new one on the longer log.")
@@ -180,7 +182,7 @@ class AgentWorkspace:
         ids = list(dict.fromkeys(as_ids(people)))
         if not ids:
             raise InputError("Nobody was named. Give --person ID, or --from FILE.")
-        with self._change() as transaction:
+        with self._store.change() as transaction:
             agent, barred = self._read(transaction), journal.barred(transaction)
             _check_mode(agent, mode)
             pseudonyms = {person: transaction.pseudonym(person) for person in ids}
@@ -208,19 +210,12 @@ class AgentWorkspace:
             episodes=erasure.episodes,
             already_erased=len(earlier),
             not_found=len(unknown),
-            receipt=journal.receipt_path(self._store.root, index),
+            receipt=journal.receipt_path(self.path, index),
             public_key=public_key,
         )
 
     def _read(self, snapshot: Snapshot) -> Agent | OfflineAgent:
         return from_files(snapshot.read, self._environment)
-
-    @contextmanager
-    def _change(self) -> Iterator[Transaction]:
-        with self._store.change() as transaction:
-            yield transaction
-            # Taking the lock stamped its file, which with the new files' times would give the duration.
-            (self._store.root / LOCK).touch()
 
 
 def _put(transaction: Transaction, agent: Agent | OfflineAgent) -> None:
@@ -230,6 +225,10 @@ def _put(transaction: Transaction, agent: Agent | OfflineAgent) -> None:
 
 def _mode(agent: Agent | OfflineAgent) -> Mode:
     return agent.settings.mode if isinstance(agent, Agent) else "offline"
+
+
+def _environment_name(agent: Agent | OfflineAgent) -> str | None:
+    return agent.environment.name if isinstance(agent, Agent) and agent.environment else None
 
 
 def _check_mode(agent: Agent | OfflineAgent, wanted: Mode | None) -> None:
