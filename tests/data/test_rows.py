@@ -47,6 +47,7 @@ def test_a_guessed_label_is_announced(tmp_path):
         ("a,y\n1,x\n2,\n", {}, "line 3 has no label"),
         ("a,y\n1,x\n", {"label": "y", "person": "y"}, "cannot also be"),
         ("a,y\n1,x\n", {"ignore": ["a"]}, "no column to learn from"),
+        ("7,x,5\n8,y,3\n9,z,4\n", {"label": "3"}, "line 1, looks like data"),
         ("a,outcome\n1,x\n", {"label": "outcom"}, "Did you mean 'outcome'"),
     ],
 )

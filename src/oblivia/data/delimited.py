@@ -130,7 +130,7 @@ def _find_separator(text: _Text, wanted: Wanted) -> str:
     def merit(separator: str) -> tuple[int, int]:
         rows = [cells for _, cells in _sample(text, separator)]
         lengths = Counter(len(cells) for cells in rows if len(cells) > 1)
-        named = max(map(wanted.count_in, rows), default=0) if wanted.header is not False else 0
+        named = max(map(wanted.evidence_in, rows), default=0)
         return named, max(lengths.values(), default=0)
 
     merits = {separator: merit(separator) for separator in SEPARATORS}

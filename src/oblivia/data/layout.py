@@ -55,6 +55,13 @@ class Wanted:
         keys = {column_key(cell.strip(PADDING)) for cell in cells}
         return sum(column_key(name) in keys for name in self.expect)
 
+    def evidence_in(self, cells: list[str]) -> int:
+        """`count_in`, but 0 where data could match by chance: a few numbers, or a file without a header."""
+        if self.header is False or not (count := self.count_in(cells)):
+            return 0
+        named = count >= _filled(cells) or self.count_in(cell for cell in cells if not _is_number(cell))
+        return count if named else 0
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -99,7 +106,7 @@ def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
         line for line in filled if not _is_comment(line[1]) or 1 < _filled(line[1]) >= usual - 1
     ] or filled
     widest = max((_extent(cells) for _, cells in rows if len(cells) == usual), default=usual)
-    found = [wanted.count_in(cells) if wanted.header is not False else 0 for _, cells in rows]
+    found = [wanted.evidence_in(cells) for _, cells in rows]
     if max(found):
         top = max(range(len(rows)), key=lambda at: (found[at], _extent(rows[at][1]) >= widest))
     else:
@@ -110,8 +117,7 @@ def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
     headed = bool(wanted.header or max(found))
     doubtful = [line for line in rows[:top] if not headed or _filled(line[1]) >= widest]
     header = cells[: _extent(cells)]
-    named = found[top] >= len(header) or wanted.count_in(cell for cell in header if not _is_number(cell))
-    if headed and (doubtful or not named):
+    if headed and (doubtful or not max(found)):
         _check_is_header(header, [below for _, below in rows[top + 1 :]], f"{name}, line {number},")
     for skipped, above in doubtful:
         if not above[0].startswith("|"):  # A comment, in the format of C4.5.
