@@ -6,9 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from numpy.typing import ArrayLike
+from scipy.special import log_softmax
+from torch import nn
 
+from oblivia.auditing.scores import ScoreSets
 from oblivia.bench.comparison import FLOOR, NOTHING, SHORT, Measurement
 from oblivia.bench.requests import Mask
 from oblivia.core.hashing import derive_seed
@@ -17,7 +21,6 @@ from oblivia.forgetting.scout import short_retrain
 from oblivia.forgetting.task import DeclinedError, Task
 from oblivia.models.examples import Examples
 from oblivia.models.factory import Factory
-from oblivia.models.inference import logits
 from oblivia.models.recipe import Recipe
 from oblivia.models.runtime import Device, resolve_device
 from oblivia.models.trainer import DivergedError, train
@@ -94,18 +97,18 @@ class Trial:
         effort: float | None = None,
         failure: str | None = None,
     ) -> Measurement:
-        gate, (test, forget) = self.request.gate, self._logits(model)
-        finding = gate.audit(gate.scores(model))
-        kept = ~self.task.emptied[self.test.labels]
+        scores = self.request.gate.scores(model)
+        finding, test, forget = self.request.gate.audit(scores), scores.unseen, scores.forgotten
+        kept = ~self.task.emptied.numpy()[test.labels]
         return Measurement(
             request=self.name,
             method=name,
             effort=effort,
             seed=self.seed,
-            kl_test=mean_kl(self._reference[0], test),
-            kl_forget=mean_kl(self._reference[1], forget),
-            test_accuracy=float((test.argmax(1) == self.test.labels)[kept].double().mean()),
-            forget_accuracy=float((forget.argmax(1) == self.task.forget.labels).double().mean()),
+            kl_test=mean_kl(self._reference.unseen.logits, test.logits),
+            kl_forget=mean_kl(self._reference.forgotten.logits, forget.logits),
+            test_accuracy=float((test.logits.argmax(1) == test.labels)[kept].mean()),
+            forget_accuracy=float((forget.logits.argmax(1) == forget.labels).mean()),
             verdict=finding.verdict,
             rate=finding.rate,
             cost=seconds / self.retrain[1],
@@ -123,18 +126,15 @@ class Trial:
         return result, clock() - started
 
     @cached_property
-    def _reference(self) -> tuple[Tensor, Tensor]:
-        return self._logits(self.retrain[0])
-
-    def _logits(self, model: nn.Module) -> tuple[Tensor, Tensor]:
-        return logits(model, self.test), logits(model, self.task.forget)
+    def _reference(self) -> ScoreSets:
+        return self.request.gate.scores(self.retrain[0])
 
     def _train(self, rows: Examples, purpose: str) -> nn.Module:
         seed = derive_seed("bench", purpose, self.seed)
         return train(self.factory, rows, self.recipe, seed=seed, device=self.device)
 
 
-def mean_kl(reference: Tensor, other: Tensor) -> float:
+def mean_kl(reference: ArrayLike, other: ArrayLike) -> float:
     """The mean of KL(reference‖other) over rows of logits, in nats."""
-    log_p, log_q = reference.double().log_softmax(1), other.double().log_softmax(1)
-    return float(nn.functional.kl_div(log_q, log_p, reduction="batchmean", log_target=True))
+    log_p, log_q = (log_softmax(np.asarray(logits, np.float64), axis=1) for logits in (reference, other))
+    return float((np.exp(log_p) * (log_p - log_q)).sum(1).mean())

@@ -35,7 +35,7 @@ class ShiftedModel:
         return shifted(self._box.logits(x), shift, self.step.eta, self._shift.emptied)
 
     def without(self, forget: Rows, *, sample: Rows) -> "ShiftedModel":
-        """Serve a further request by subtracting its rows from the proxy's sums, with no pass over the others.
+        """Serve a further request by taking its rows from the proxy's sums, with no pass over the others.
 
         Args:
             forget: Rows of the retain set.

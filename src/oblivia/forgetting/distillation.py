@@ -19,7 +19,7 @@ from oblivia.models.inference import logits, recompute_statistics
 from oblivia.models.runtime import device_of
 
 # Where the student already agrees with its targets, Adam's usual 1e-8 turns rounding noise into full steps.
-ADAM_EPSILON = 1e-3
+ADAM_EPSILON = 1e-4
 STATISTICS_ROWS = 2048
 # A step has one and a half batches, and the targets cost forward passes besides.
 STEP_COST = 1.7
@@ -51,14 +51,18 @@ class Lesson:
     def original_logits(self) -> Tensor:
         return logits(self.task.model, self.examples)
 
-    def teach(self, targets: Tensor) -> nn.Module:
-        """A copy of the model, distilled towards `targets`: one row of probabilities for each example."""
+    def teach(self, targets: Tensor, *, emphasis: float = 1.0) -> nn.Module:
+        """A copy of the model, distilled towards `targets`: one row of probabilities for each example.
+
+        `emphasis` multiplies the weight of the forget rows.
+        """
         task, student = self.task, copy.deepcopy(self.task.model)
         batch = task.recipe.batch_size
         parts = (len(task.forget), max(1, batch // 2)), (len(self.retain), batch)
         draws = Draws(self.steps, *parts, seed=task.seed_for("distil"))
         sizes = torch.tensor(draws.sizes)
-        weights = (torch.tensor([task.forget_share, 1 - task.forget_share]) / sizes).repeat_interleave(sizes)
+        shares = torch.tensor([emphasis * task.forget_share, 1 - task.forget_share])
+        weights = (shares / shares.sum() / sizes).repeat_interleave(sizes)
         weights, targets = weights.to(device_of(student)), targets.to(device_of(student), torch.float32)
 
         def loss(scores: Tensor, rows: Tensor) -> Tensor:

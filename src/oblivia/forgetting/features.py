@@ -1,14 +1,15 @@
 """The features on which a proxy is fitted: a flat input itself, or else the network's middle layer."""
 
+import operator
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from oblivia.forgetting.proxies.gaussians import Floats
+from oblivia.forgetting.proxies.gaussians import Floats, Moments
 from oblivia.forgetting.task import DeclinedError, Task
 from oblivia.models.examples import Examples
 from oblivia.models.inference import features, logits
@@ -16,6 +17,7 @@ from oblivia.models.inference import features, logits
 MAX_WIDTH = 1024
 REDUCED_WIDTH = 256
 SCALE_ROWS = 512
+CHUNK_ROWS = 8192
 
 Extractor = Callable[[Examples], Floats]
 
@@ -38,6 +40,15 @@ def extractor(task: Task) -> Extractor:
         return ((features(task.model, examples, layer) @ projection - centre) / spread).double().numpy()
 
     return read
+
+
+def moments(read: Extractor, examples: Examples, classes: int) -> Moments:
+    parts = (Moments.of(read(chunk), chunk.labels.numpy(), classes) for chunk in chunks(examples))
+    return reduce(operator.add, parts)
+
+
+def chunks(examples: Examples) -> list[Examples]:
+    return [examples.subset(rows) for rows in torch.arange(len(examples)).split(CHUNK_ROWS)]
 
 
 def middle_layer(model: nn.Module, examples: Examples) -> str:

@@ -31,6 +31,7 @@ class Method:
 
 METHODS = {
     "scout": Method("scout", 1.0, needs_start=True),
+    "regrow": Method("regrow", 3.0, needs_start=True),
     "mask": Method("mask", 1.0, classes_only=True),
     "lda": Method("proxy", 1.0, proxy="lda"),
     "qda": Method("proxy", 1.0, proxy="qda"),

@@ -1,7 +1,8 @@
 """`scout`: let a briefly trained network say how a stranger would treat the forget rows.
 
 The scout never saw those rows, so it is as unsure of them as a retrain would be. It is too short to be
-accurate, so the original keeps teaching the retain rows.
+accurate, so the original keeps teaching the retain rows. It is also less confident than a finished network,
+right or wrong, so its logits are first scaled towards the original's spread.
 """
 
 from msgspec.structs import replace
@@ -14,6 +15,10 @@ from oblivia.models.runtime import device_of
 from oblivia.models.trainer import train
 
 SCOUT_PART = 0.45
+PROBE_ROWS = 256
+MOST_SHARPENING = 1.6
+# The retain rows start at their targets, so the forget rows can take more than their share of each step.
+EMPHASIS = 3.0
 # A short run gets further at a higher rate. SGD's usual rates are already near the highest that converge.
 SHORT_RATE = {"adam": 3.0, "sgd": 1.0}
 
@@ -21,8 +26,13 @@ SHORT_RATE = {"adam": 3.0, "sgd": 1.0}
 def run(task: Task) -> Candidate:
     lesson = Lesson(task, 1 - SCOUT_PART)
     scores = lesson.original_logits()
-    scores[: len(task.forget)] = logits(short_retrain(task, SCOUT_PART), task.forget)
-    return Candidate(lesson.teach(without_classes(scores, task.emptied)))
+    scout, probe = short_retrain(task, SCOUT_PART), task.retain_sample(PROBE_ROWS, "sharpness")
+    original_spread, scout_spread = (
+        logits(model, probe)[:, task.retain_counts > 0].std(1).mean() for model in (task.model, scout)
+    )
+    sharpening = (original_spread / scout_spread).nan_to_num(1).clamp(1, MOST_SHARPENING)
+    scores[: len(task.forget)] = sharpening * logits(scout, task.forget)
+    return Candidate(lesson.teach(without_classes(scores, task.emptied), emphasis=EMPHASIS))
 
 
 def short_retrain(task: Task, part: float = 1.0) -> nn.Module:

@@ -11,6 +11,8 @@ from oblivia.auditing.auditor import audit_scores
 from oblivia.auditing.finding import Finding
 from oblivia.auditing.scores import Scores, ScoreSets
 from oblivia.core.evidence import Verdict
+from oblivia.forgetting.features import extractor, moments
+from oblivia.forgetting.proxies.gaussians import SUBGROUP_RATIO, group_ratio
 from oblivia.forgetting.task import DeclinedError, Task, sample
 from oblivia.models.examples import Examples
 from oblivia.models.inference import logits
@@ -20,6 +22,11 @@ AUDIT_ROWS = 5000
 MAX_ACCURACY_LOSS = 0.03
 # Accuracy on training rows is partly memory, which a sound method may lose.
 MAX_MEMBER_ACCURACY_LOSS = 0.10
+
+_SUBGROUP = (
+    "The erased rows score worse than unseen rows, but they are a distinct subgroup, of which that is true "
+    "after a retrain too. These references cannot judge them."
+)
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,10 @@ class Gate:
         return ScoreSets(*map(score, self._sets))
 
     def audit(self, scores: ScoreSets) -> Finding:
-        return audit_scores(**scores._asdict(), original=self.original, seed=self._task.seed, strict=False)
+        finding = audit_scores(**scores._asdict(), original=self.original, seed=self._task.seed, strict=False)
+        if finding.verdict == Verdict.OVER_FORGOTTEN and self._is_subgroup:
+            return Finding.untested(_SUBGROUP, check="over-forgetting")
+        return finding
 
     def review(self, model: nn.Module) -> Review:
         """Raises `DeclinedError` or `DivergedError` for what is no result at all. Nothing overrides those."""
@@ -73,6 +83,16 @@ class Gate:
             f"The audit's verdict is {finding.verdict}. {finding.reason}" if finding.verdict.refuses else None
         )
         return Review(finding, objections=tuple(filter(None, (verdict, self._accuracy_objection(scores)))))
+
+    @cached_property
+    def _is_subgroup(self) -> bool:
+        """Whether the forget rows lie apart from their classes, so that even a retrain finds them hard."""
+        task = self._task
+        if task.emptied.any():
+            return False
+        read = extractor(task)
+        forget, retain = (moments(read, rows, task.classes) for rows in self._sets[:2])
+        return retain.has_spread and group_ratio(retain, forget) > SUBGROUP_RATIO
 
     def _accuracy_objection(self, scores: ScoreSets) -> str | None:
         """Balanced accuracy on the kept classes may not fall past the limit, unless chance explains it.

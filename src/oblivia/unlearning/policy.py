@@ -9,7 +9,7 @@ from oblivia.core.records import Record
 from oblivia.forgetting.methods import DEFAULT_EFFORT, METHODS
 
 DEFAULT_BUDGET = 600.0
-EXACT_METHODS = ("retrain", "shards")
+EXACT_METHODS = ("downdate", "retrain", "shards")
 
 Requirement = Literal["exact", "forgotten"]
 
@@ -32,7 +32,7 @@ class Policy(Record, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.method not in (names := ("auto", *EXACT_METHODS, *METHODS)):
-            raise unknown("method for a network named", self.method, names)
+            raise unknown("method", self.method, names)
         if self.require not in (None, "exact", "forgotten"):
             raise unknown("requirement", str(self.require), ("exact", "forgotten"))
         if not self.budget >= 0:

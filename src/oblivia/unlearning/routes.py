@@ -21,11 +21,12 @@ from oblivia.unlearning.request import ExactRoute, Request
 
 TIMED_STEPS = 4
 # What `auto` tries for whole classes and for other rows: the first that the request allows.
-FOR_CLASSES = ("scout", "mask")
+FOR_CLASSES = ("regrow", "mask")
 FOR_ROWS = ("scout", "ascent-finetune")
 ESCALATION = 2.0
 
 _WITHOUT = {
+    "downdate": "it serves the ridge model only. Use 'retrain'",
     "retrain": "it needs a factory and a recipe, or a trainer",
     "shards": "it needs a workspace that was trained with --shards",
 }
@@ -80,7 +81,8 @@ def survey(task: Task, policy: Policy, exact: Sequence[ExactRoute]) -> tuple[Rou
         )
         for name in EXACT_METHODS
     ]
-    retrain = routes[0].seconds or retrain_seconds(task.model, task.retain, task.recipe)
+    retrain = next((route.seconds for route in exact if route.name == "retrain"), None)
+    retrain = retrain or retrain_seconds(task.model, task.retain, task.recipe)
     for name in METHODS:
         reason = obstacle(name, task) or ""
         seconds = None if reason else policy.effort * retrain

@@ -12,6 +12,8 @@ Labels = NDArray[np.int64]
 
 LDA_RIDGE = 0.01
 QDA_RIDGE = 0.1
+# Random rows have a group ratio near 1, and a subclass one in the tens.
+SUBGROUP_RATIO = 5.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""How close each forgetting method comes to a retrain, and at what cost."""

@@ -1,0 +1,44 @@
+"""`regrow`: move the weights most of the way back to an untrained network, and distil on the retain rows.
+
+Distilling alone cannot remove a class: the features that were fitted to its training rows survive, and those
+rows still rank above the class's unseen ones. Fresh weights drown that fit. What is left of the old weights,
+and the original's probabilities as targets, make the way back much shorter than a retrain. No step reads a
+forget row, so nothing new is learnt of one.
+"""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from oblivia.forgetting.descent import Draws, descend, tuning_recipe
+from oblivia.forgetting.distillation import without_classes
+from oblivia.forgetting.scout import short_retrain
+from oblivia.forgetting.task import Candidate, Task
+from oblivia.models.inference import logits
+from oblivia.models.runtime import device_of
+from oblivia.models.weights import check_fit
+
+KEPT_SHARE = 0.2
+# The rest of the effort pays for the targets.
+TRAINING_PART = 0.9
+
+
+def run(task: Task) -> Candidate:
+    student, steps, batch = copy.deepcopy(task.model), task.steps(TRAINING_PART), task.recipe.batch_size
+    draws_seed, retain = task.seed_for("regrow"), task.retain_sample(steps * batch, "regrow")
+    draws = Draws(steps, (len(retain), batch), seed=draws_seed)
+    # A trainer gives no untrained network, but the shortest of runs is near one.
+    start = draws.build(task.factory) if task.factory else short_retrain(task, 1 - TRAINING_PART)
+    check_fit(student.state_dict(), start.state_dict(), "the untrained one")
+    with torch.no_grad():
+        for weight, fresh in zip(student.parameters(), start.parameters(), strict=True):
+            if weight.requires_grad:
+                weight.lerp_(fresh.to(weight), 1 - KEPT_SHARE)
+    targets = without_classes(logits(task.model, retain), task.emptied).to(device_of(student))
+
+    def loss(scores: Tensor, rows: Tensor) -> Tensor:
+        return nn.functional.cross_entropy(scores, targets[rows])
+
+    descend(task, student, retain, tuning_recipe(task, steps), draws, loss=loss)
+    return Candidate(student)
