@@ -21,7 +21,7 @@ def data(tmp_path, table):
 
 @pytest.fixture(scope="module")
 def tiny_storage():
-    """Small parts, samples and buffers, so that a small table splits, refills and spills as a large one does."""
+    """Small parts, samples and buffers, so that a small table splits, refills and spills."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parts, "PART_ROWS", 48)
         patch.setattr(intake, "BUFFER_BYTES", 8000)

@@ -15,7 +15,7 @@ class Killed(BaseException):
 
 @contextmanager
 def failing_at(step, *, killed):
-    """Yields a list that is not empty afterwards if the failure struck. Without `killed`, the disk is full once."""
+    """Yields a list that fills if the failure strikes. Without `killed`, the disk is full once."""
     calls, struck = [], []
 
     def guarded(original, partly=None):

@@ -1,4 +1,4 @@
-"""After a failure anywhere, the workspace is wholly old or wholly new, and the same command finishes the job."""
+"""After a failure anywhere, the workspace is wholly old or wholly new, and a second run finishes the job."""
 
 import itertools
 import random

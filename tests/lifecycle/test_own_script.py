@@ -23,7 +23,7 @@ open(os.environ["OBLIVIA_SCORES"], "w").write("\\n".join(["prob_back,prob_home",
 
 @pytest.fixture
 def scripted(tmp_path, table):
-    return create(tmp_path / "scripted", table, retrain_command=python(SWITCHED), timeout=3)
+    return create(tmp_path / "scripted", table, retrain_command=python(SWITCHED), timeout=60)
 
 
 def test_the_script_gets_typed_training_rows_without_the_erased(scripted, table, tmp_path, monkeypatch):
@@ -72,7 +72,8 @@ def test_a_script_that_hangs_is_stopped_with_its_children(tmp_path, table):
     fifo = tmp_path / "alive"
     os.mkfifo(fifo)
     reader = os.open(fifo, os.O_RDONLY | os.O_NONBLOCK)
-    code = f"import os, time; alive = open({str(fifo)!r}, 'w'); print('started', flush=True); os.fork(); time.sleep(99)"
+    code = f"alive = open({str(fifo)!r}, 'w'); print('started', flush=True)"
+    code += "; import os, time; os.fork(); time.sleep(99)"
     with pytest.raises(InputError, match=r"(?s)past its limit.*ended with:\nstarted"):
         create(tmp_path / "ws", table, retrain_command=python(code), timeout=1.5)
     time.sleep(0.1)

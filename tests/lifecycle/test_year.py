@@ -1,4 +1,4 @@
-"""Any mix of additions, requests, erasures, crashes and restores matches a plain model of what should remain."""
+"""Any mix of additions, requests, erasures, crashes and restores leaves what a plain list says it should."""
 
 import shutil
 import tempfile

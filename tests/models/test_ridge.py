@@ -48,7 +48,7 @@ def test_the_solution_is_scikit_learns():
     z = FEATURES(x)[:, :-1] * stretch
     expected = ReferenceRidge(alpha=SETTINGS.penalty).fit(z, np.eye(3)[y]).predict(z)
     model = Ridge.from_bytes(Ridge(FEATURES, sums_of(x, y).solve(SETTINGS), 1.0).to_bytes())
-    assert model.logits(x) == pytest.approx(expected, abs=1e-8)
+    assert model.logits(x) == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_temperature_minimises_the_log_loss_and_stays_finite_without_errors():

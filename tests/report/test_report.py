@@ -89,7 +89,8 @@ def test_a_ledger_that_fails_its_check_gives_no_report(ws, tmp_path):
 FRAME = """<iframe src="report.html" style="width: %dpx; height: 900px" onload="
 const page = this.contentDocument, root = page.documentElement;
 document.body.textContent = JSON.stringify([
-  page.title.slice(0, 7), root.scrollWidth <= root.clientWidth, [...page.images].map(image => image.naturalWidth > 0)])
+  page.title.slice(0, 7), root.scrollWidth <= root.clientWidth,
+  [...page.images].map(image => image.naturalWidth > 0)])
 "></iframe>"""
 
 
@@ -100,8 +101,9 @@ def test_chromium_draws_the_plots_runs_no_script_and_needs_no_scrolling_sideways
         pytest.skip("chromium is not installed")
     oblivia.write_report(ws, tmp_path / "report.html")
     (tmp_path / "frame.html").write_text(FRAME % width)
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync"
+    flags += " allow-file-access-from-files dump-dom" + " no-sandbox" * (os.geteuid() == 0)
     command = [chromium, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     done = subprocess.run(
         [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120

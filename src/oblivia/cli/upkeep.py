@@ -29,7 +29,7 @@ def scan(*folders: Path, workspace: WorkspacePath, reading: Reading = PLAIN, jso
     lines = [f"The workspace is whole: {counted(result.files_verified, 'file')} and {entries} verified."]
     if folders:
         lines.append(
-            f"Searched {counted(result.files_searched, 'file')}: found {counted(len(result.traces), 'trace')}."
+            f"Found {counted(len(result.traces), 'trace')} in {counted(result.files_searched, 'file')}."
         )
     lines += [f"  {trace.path}: {trace.detail}" for trace in result.traces]
     lines += [f"Not searched for rows: {path}. {reason}" for path, reason in result.unread.items()]

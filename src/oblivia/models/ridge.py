@@ -12,17 +12,16 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from oblivia.core.errors import InputError
 from oblivia.core.hashing import digest
 from oblivia.data.encoder import Encoder
 from oblivia.data.schema import Schema
+from oblivia.models.blas import one_thread, side_by_side
 from oblivia.models.calibration import fit_scale
 from oblivia.models.ridge_settings import RidgeSettings
 
@@ -34,7 +33,7 @@ MAX_INPUTS = 8192
 INPUT_SCALE, INPUT_LIMIT, FEATURE_LIMIT = 16, 127, 255
 INPUT_PENALTY_SHARE = 1 / 32
 """The inputs are few and often sparse, and the full penalty would silence a rare category."""
-_CACHED_ROWS = 512
+_CACHED_ROWS = 256
 _PRODUCT_ROWS = 8192
 
 
@@ -75,20 +74,27 @@ class FeatureMap:
         z = np.empty((len(x), self.width))
         z[:, -1] = 1
         for rows in _slices(len(x), _CACHED_ROWS):
-            q = np.rint(x[rows] * np.float32(INPUT_SCALE)).clip(-INPUT_LIMIT, INPUT_LIMIT)
-            hidden = q @ self.signs  # Exact in float32: no sum reaches 2²⁴.
-            hidden += self.offsets
-            hidden *= np.float32(1 / self.divisor)
-            z[rows, :inputs] = q
-            z[rows, inputs:-1] = np.floor(hidden.clip(0, FEATURE_LIMIT, out=hidden), out=hidden)
+            z[rows, :inputs], z[rows, inputs:-1] = self._layers(x[rows])
         return z
 
     def scores(self, x: Inputs, weights: Matrix) -> Matrix:
+        """Z·weights, in single precision and without ever holding Z."""
+        direct, random = np.split(weights[:-1].astype(np.float32), [len(self.signs)])
         result = np.empty((len(x), weights.shape[1]))
-        with _blas().limit(limits=1):
-            for rows in _slices(len(x), _CACHED_ROWS):
-                result[rows] = self(x[rows]) @ weights
+
+        def fill(rows: slice) -> None:
+            q, hidden = self._layers(x[rows])
+            result[rows] = q @ direct + hidden @ random + weights[-1]
+
+        list(side_by_side(fill, _slices(len(x), _CACHED_ROWS)))
         return result
+
+    def _layers(self, x: Inputs) -> tuple[Inputs, Inputs]:
+        q = np.rint(x * np.float32(INPUT_SCALE)).clip(-INPUT_LIMIT, INPUT_LIMIT)
+        hidden = q @ self.signs  # Exact in float32: no sum reaches 2²⁴.
+        hidden += self.offsets
+        hidden *= np.float32(1 / self.divisor)
+        return q, np.floor(hidden.clip(0, FEATURE_LIMIT, out=hidden), out=hidden)
 
 
 def feature_map(encoder: Encoder, schema: Schema, settings: RidgeSettings, seed: int) -> FeatureMap:
@@ -123,12 +129,12 @@ class Sums:
 
     def solve(self, settings: RidgeSettings) -> Matrix:
         """The weights. The last feature is the intercept, which has no penalty."""
-        penalties = np.full(len(self.gram), settings.penalty)
+        penalties = np.full(len(self.gram), float(settings.penalty))
         penalties[: -1 - settings.random_features] *= INPUT_PENALTY_SHARE
         penalties[-1] = 0
         system = self.gram.copy()
         system[np.diag_indices_from(system)] += penalties
-        with _blas().limit(limits=1):
+        with one_thread():
             # Adding 0 turns −0 into 0, as sums reached by different routes may differ in that sign.
             return np.ascontiguousarray(np.linalg.solve(system.T, self.targets) + 0.0)
 
@@ -178,11 +184,6 @@ class Ridge:
         arrays = safetensors.numpy.load(content)
         features = FeatureMap(arrays["signs"].astype(np.float32), arrays["offsets"], arrays["divisor"].item())
         return cls(features, arrays["weights"], arrays["scale"].item())
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
 
 
 def _slices(length: int, step: int) -> Iterator[slice]:

@@ -51,8 +51,9 @@ class Change:
         if trained.scorer and len(heldout):
             if trained.heldout_logits is None:
                 trained.heldout_logits = trained.scorer(heldout)
+            positive = self.state.quality.positive_class if self.state.quality else None
             quality = measure_quality(
-                trained.heldout_logits, trained.encoder.labels(heldout), trained.encoder.classes
+                trained.heldout_logits, trained.encoder.labels(heldout), trained.encoder.classes, positive
             )
         self.files.put_record(ENCODER, trained.encoder)
         self.set(model_sha256=self.files.file(self.settings.model_file).sha256, quality=quality)

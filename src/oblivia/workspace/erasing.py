@@ -59,9 +59,7 @@ def erase(
         _require(policy, outcome)
         return outcome if dry_run else _sign(change, removal, outcome, None)
     if len(change.rows.statistics.classes) < 2:
-        raise InputError(
-            "This request would leave fewer than two classes to train on. Delete the workspace instead."
-        )
+        raise InputError("This request would leave fewer than two classes to train on. Delete the workspace.")
     _warn_about_twins(change, removal.rows)
     # The test for a whole class needs unseen rows of that class, which have just been taken out.
     whole_people = removal.kind == "people"

@@ -46,7 +46,7 @@ def audit_model(
 
 
 def plan_of(scorer: Scorer | None, job: Job, erased: Erased, routes: tuple[Route, ...], method: str) -> Plan:
-    """A plan with no approximate route. `scorer` is the current model's, on which the audit's power is tried."""
+    """A plan with no approximate route. The audit's power is tried on the current model's `scorer`."""
     assert job.encoder is not None
     finding = audit_model(scorer, job.encoder, job, erased)
     reason = "It can tell the current model from one that forgot." if finding.powered else finding.reason

@@ -1,4 +1,4 @@
-"""Rows on their way in: numbered, hashed, screened against the erased, and sorted by slot within a fixed memory.
+"""Rows on their way in: numbered, hashed, screened against the erased, and sorted in a fixed memory.
 
 Each row gains four columns:
 - `slot`, from the workspace's secret and the person, says only where the row is stored.

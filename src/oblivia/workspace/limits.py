@@ -5,15 +5,15 @@ from oblivia.workspace.learners.base import Trained
 from oblivia.workspace.settings import Settings
 
 _ALWAYS = (
-    "This is the operator's signed statement about one workspace. It does not show that source files, exports or "
-    "backups were cleaned, nor that this model is the one in service.",
+    "This is the operator's signed statement about one workspace. It does not show that source files, "
+    "exports or backups were cleaned, nor that this model is the one in service.",
     "Rows of other people remain, and the model may still predict well for anyone who resembles them.",
 )
 _BY_GUARANTEE = {
     Guarantee.EXACT: (),
     Guarantee.APPROXIMATE: (
-        "The model was adjusted, not rebuilt. It keeps its old preprocessing and the size of its output layer, "
-        "and the audit is evidence about its outputs, not proof about its weights.",
+        "The model was adjusted, not rebuilt. It keeps its old preprocessing and the size of its output "
+        "layer, and the audit is evidence about its outputs, not proof about its weights.",
     ),
     Guarantee.ATTESTED: (
         "The operator's own code made the model. We know which rows it was given, not what it did.",

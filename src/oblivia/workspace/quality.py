@@ -11,18 +11,24 @@ from oblivia.workspace.state import Quality
 
 
 def measure_quality(
-    logits: NDArray[np.float64], labels: NDArray[np.int64], classes: tuple[str, ...]
+    logits: NDArray[np.float64],
+    labels: NDArray[np.int64],
+    classes: tuple[str, ...],
+    positive: str | None = None,
 ) -> Quality:
-    """A label of −1 is a class that the model does not have, and counts as a miss."""
+    """A label of −1 is a class that the model does not have, and counts as a miss.
+
+    `positive` keeps the areas on the class that they were measured for before. Otherwise it is the rarer one.
+    """
     correct = logits.argmax(axis=1) == labels
     totals = np.bincount(labels[labels >= 0], minlength=len(classes))
     hits = np.bincount(labels[correct], minlength=len(classes))
     recall = {name: float(hits[i] / totals[i]) for i, name in enumerate(classes) if totals[i]}
-    roc_auc = pr_auc = positive = None
+    roc_auc = pr_auc = None
     if len(classes) == len(recall) == 2:
-        rarer = int(totals[1] <= totals[0])
-        roc_auc, pr_auc = _areas(softmax(logits)[labels >= 0, rarer], labels[labels >= 0] == rarer)
-        positive = classes[rarer]
+        index = classes.index(positive) if positive in classes else int(totals[1] <= totals[0])
+        roc_auc, pr_auc = _areas(softmax(logits)[labels >= 0, index], labels[labels >= 0] == index)
+        positive = classes[index]
     return Quality(
         rows=len(labels),
         accuracy=float(correct.mean()),
@@ -30,7 +36,7 @@ def measure_quality(
         recall=recall,
         roc_auc=roc_auc,
         pr_auc=pr_auc,
-        positive_class=positive,
+        positive_class=None if roc_auc is None else positive,
     )
 
 

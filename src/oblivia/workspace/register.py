@@ -1,7 +1,7 @@
 """The register of requests.
 
-Its dates and states follow from the ledger, so a restored backup can rebuild them. Ids, tickets and reasons are
-only in the register's own file, from which an id is struck as soon as its request is answered.
+Its dates and states follow from the ledger, so a restored backup can rebuild them. Ids, tickets and reasons
+are only in the register's own file, from which an id is struck as soon as its request is answered.
 """
 
 import re

@@ -45,7 +45,8 @@ def restore(change: Change, path: Path, *, accept: bool) -> Restoration:
     lost_additions = _lost(entries, "add", "replace")
     if lost_additions and any(item.annex.row_keys for _, item in newer):
         warn(
-            "Rows were also erased by --class or --where, which bars nobody. Repeat that after adding the lost rows."
+            "Rows were also erased by --class or --where, which bars nobody. Repeat that once you add "
+            "the lost rows."
         )
     return Restoration(
         entries=len(newer),
@@ -72,8 +73,8 @@ def _newer_entries(change: Change, path: Path) -> list[tuple[Entry, Item]]:
     for (entry, ours), theirs in zip(local, ledger.items, strict=False):
         if ours.envelope != theirs.envelope:
             raise WorkspaceError(
-                f"The ledger has forked: {path} and {change.files.root} differ from entry {entry.index} on, so "
-                "this copy was changed after the backup. Restore an untouched copy, then repeat those changes."
+                f"The ledger has forked: {path} and {change.files.root} differ from entry {entry.index} on, "
+                "so this copy was changed after the backup. Restore an untouched one, then redo its changes."
             )
     return list(zip(entries, ledger.items, strict=True))[len(local) :]
 

@@ -13,7 +13,7 @@ TraceKind = Literal["model", "rows", "workspace"]
 
 
 class Addition(Record, frozen=True, kw_only=True):
-    """The result of `add`. `rows` and `people` are the new totals, and `skipped_rows` those of erased people."""
+    """The result of `add`. `rows` and `people` are totals, and `skipped_rows` were those of erased people."""
 
     rows: int
     people: int

@@ -62,7 +62,7 @@ class Rows:
         return (read_rows(part, columns) for part in self.parts())
 
     def training(self) -> pa.Table:
-        """The training rows, in memory, in an order that depends only on the seed, the people and the content."""
+        """The training rows, in memory, in an order that depends only on the seed, people and content."""
         rows = pa.concat_tables(map(training_rows, self.tables()))
         return take(rows, np.lexsort((column(rows, "rank"), column(rows, "key"))))
 

@@ -1,8 +1,8 @@
 """Fixed samples of the rows, so that calibration, quality and the audit never read the whole table.
 
-A sample is the rows of smallest (`rank`, `key`). Both are hashes of the seed, the person and the content, so the
-sample is the same whichever way the workspace came to hold its rows. A reserve is stored behind it, and is
-refilled from the parts when requests have used it up.
+A sample is the rows of smallest (`rank`, `key`). Both are hashes of the seed, the person and the content,
+so the sample is the same whichever way the workspace came to hold its rows. A reserve is stored behind it,
+and is refilled from the parts when requests have used it up.
 """
 
 from dataclasses import dataclass

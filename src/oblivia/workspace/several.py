@@ -41,7 +41,7 @@ def forget_in_each(
     missing: Missing = "error",
     **options: Any,
 ) -> list[Answer[Outcome]]:
-    """`Workspace.forget` on each. A person needs rows in only one, and the others record them as not found."""
+    """`Workspace.forget` on each. A person needs rows in only one: the others record them as not found."""
     if options.get("prove"):
         raise InputError("A proof covers one workspace. Run --prove on each by itself.")
     ids = None if people is None else clean_ids(people)

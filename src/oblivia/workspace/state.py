@@ -13,7 +13,7 @@ RETRAIN_AFTER_SHARE = 0.1
 
 
 class Quality(Record, frozen=True, kw_only=True):
-    """Figures on the held-out sample. With two classes, the areas take the rarer one as positive."""
+    """Figures on the held-out sample. The two areas are given only for two classes."""
 
     rows: int
     accuracy: float

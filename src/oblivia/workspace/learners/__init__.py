@@ -1,4 +1,4 @@
-"""One learner for each kind of model. Only the one in use is imported, so the ridge path never loads torch."""
+"""One learner for each kind of model. Only the one in use is imported, so ridge never loads torch."""
 
 from oblivia.workspace.learners.base import Learner
 from oblivia.workspace.settings import RIDGE, SCRIPT, Runtime, Settings

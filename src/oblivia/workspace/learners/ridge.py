@@ -1,6 +1,7 @@
 """The ridge model in a workspace: its sums follow the rows, unless the preprocessing has moved."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.progress import track
 from oblivia.data.encoder import Encoder
+from oblivia.models.blas import one_thread, side_by_side
 from oblivia.models.ridge import FeatureMap, Ridge, Sums, feature_map
 from oblivia.models.ridge_settings import RidgeSettings
 from oblivia.unlearning.policy import Plan, Policy, Route
@@ -22,8 +24,8 @@ from oblivia.workspace.snapshot import StoredFile
 SUMS = "sums.safetensors"
 DOWNDATE, RETRAIN = "downdate", "retrain"
 
-_BATCH_ROWS = 6000
-_PARTS_PER_JOB = 32
+_BATCH_ROWS = 7000
+_PARTS_PER_THREAD, _PARTS_PER_JOB = 4, 32
 
 
 class RidgeLearner(Learner):
@@ -31,13 +33,16 @@ class RidgeLearner(Learner):
         encoder = self._encoder(job)
         features, parts = self._features(encoder), job.rows.parts()
         sums = Sums.zero(features, len(encoder.classes))
-        if self.runtime.workers.in_process:
-            _count(sums, features, encoder, map(read_rows, track(parts, "Training")))
-        else:
-            groups = [parts[start : start + _PARTS_PER_JOB] for start in range(0, len(parts), _PARTS_PER_JOB)]
-            results = self.runtime.workers.map(partial(_sums_of_parts, features, encoder), groups)
-            for result in track(results, "Training", len(groups)):
-                sums.merge(result)
+        workers = self.runtime.workers
+        # A job that crosses to another process must be worth sending its sums back.
+        fan_out, size = (
+            (side_by_side, _PARTS_PER_THREAD) if workers.in_process else (workers.map, _PARTS_PER_JOB)
+        )
+        groups = [parts[start : start + size] for start in range(0, len(parts), size)]
+        for result in track(
+            fan_out(partial(_sums_of_parts, features, encoder), groups), "Training", len(groups)
+        ):
+            sums.merge(result)
         return self._finish(job, encoder, features, sums, RETRAIN)
 
     def add(self, job: Job, added: Iterable[pa.Table]) -> Trained:
@@ -95,10 +100,13 @@ class RidgeLearner(Learner):
         return self._finish(job, encoder, features, sums, DOWNDATE)
 
     def _finish(self, job: Job, encoder: Encoder, features: FeatureMap, sums: Sums, method: str) -> Trained:
-        heldout, weights = job.rows.sample(HELDOUT), sums.solve(self._options)
-        scores = features.scores(encoder.encode(heldout), weights)
+        heldout = job.rows.sample(HELDOUT)
+        with one_thread(), ThreadPoolExecutor(1) as pool:
+            solving = pool.submit(sums.solve, self._options)
+            job.files.put(SUMS, sums.to_bytes())
+            inputs, weights = encoder.encode(heldout), solving.result()
+        scores = features.scores(inputs, weights)
         model = Ridge.calibrated(features, weights, scores, encoder.labels(heldout))
-        job.files.put(SUMS, sums.to_bytes())
         job.files.put(self.settings.model_file, model.to_bytes())
         return Trained(
             encoder=encoder,

@@ -1,0 +1,1 @@
+"""The workspace with its default model, on the Diabetes table."""

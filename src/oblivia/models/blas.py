@@ -1,0 +1,32 @@
+"""Control of the threads under NumPy's matrix products."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MAX_THREADS = 8
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Rounding can depend on how a product is split among threads, so an inexact one runs under this."""
+    limit: AbstractContextManager[object] = _libraries().limit(limits=1)
+    return limit
+
+
+def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Spend the threads that BLAS would use on whole items, so that the work between products is shared too."""
+    threads = max((library.num_threads for library in _libraries().lib_controllers), default=1)
+    with one_thread(), ThreadPoolExecutor(min(threads, MAX_THREADS)) as pool:
+        yield from pool.map(function, items)
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
