@@ -34,7 +34,7 @@ with tempfile.TemporaryDirectory() as scratch:
     pictures = Path(scratch) / "pictures"
     unpack_some(sys.argv[1], pictures)
     workspace = oblivia.Workspace.create(Path(scratch) / "ws", pictures, embed="facebook/dinov2-small")
-    print("Held-out accuracy:", workspace.status().heldout_accuracy)
+    print(f"Held-out accuracy: {workspace.status().heldout_accuracy:.2f}")
 
     # A folder names no people, so a picture is erased by its path.
     picture = min(pictures.rglob("*.jpg"))

@@ -20,9 +20,12 @@ MIN_BATCH, MAX_BATCH, TOKEN_BATCH = 16, 2048, 64
 FEATURE_MAP_SIDE = 4
 
 
-def forward(model: nn.Module, inputs: Inputs) -> Tensor:
-    """The logits of a batch, one column a class. A single logit z becomes (0, z)."""
-    weight = next(model.parameters(), None)
+def forward(model: nn.Module, inputs: Inputs, weight: Tensor | None = None) -> Tensor:
+    """The logits of a batch, one column a class. A single logit z becomes (0, z).
+
+    The inputs take the device and float type of `weight`, which is the model's first unless it is given.
+    """
+    weight = next(model.parameters(), None) if weight is None else weight
     if weight is not None:
         inputs = each(inputs, lambda x: x.to(weight.device, weight.dtype if x.is_floating_point() else None))
     output = model(inputs) if isinstance(inputs, Tensor) else model(**inputs)

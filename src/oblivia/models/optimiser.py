@@ -4,6 +4,8 @@
 a small network, and its bookkeeping is a large share of such a network's step.
 """
 
+from itertools import compress
+
 import torch
 from torch import Tensor, nn
 
@@ -17,48 +19,64 @@ class Optimiser:
     """Updates the weights that are not frozen. Tied weights are updated once."""
 
     def __init__(self, model: nn.Module, recipe: Recipe) -> None:
-        self._recipe = recipe
-        self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        if not self._weights:
+        by_type: dict[torch.dtype, dict[str, nn.Parameter]] = {}
+        for name, weight in model.named_parameters():
+            if weight.requires_grad:
+                by_type.setdefault(weight.dtype, {})[name] = weight
+        if not by_type:
             raise InputError(
                 "Every weight of the model is frozen. Set requires_grad on those that may change."
             )
-        self._slots: dict[str, dict[str, Tensor]] = {}
-        for name, weight in self._weights.items():
-            weight.grad = None
-            slots = self._slots[name] = {}
-            if recipe.optimiser == "adam" or recipe.momentum:
-                slots["mean"] = torch.zeros_like(weight)
-            if recipe.optimiser == "adam":
-                slots["square"] = torch.zeros_like(weight)
-                slots["count"] = torch.zeros((), dtype=torch.float32, device=weight.device)
+        self._groups = [_Group(weights, recipe) for weights in by_type.values()]
+        model.zero_grad()
 
     def state(self) -> dict[str, Tensor]:
         """The live tensors, by name."""
         return {
-            f"{name}.{slot}": value for name, slots in self._slots.items() for slot, value in slots.items()
+            f"{name}.{slot}": tensor
+            for group in self._groups
+            for slot, tensors in group.slots.items()
+            for name, tensor in zip(group.weights, tensors, strict=True)
         }
 
     def step(self, rate: float) -> None:
         """Apply the gradients, and clear them."""
-        groups: dict[torch.dtype, list[dict[str, Tensor]]] = {}
-        for name, weight in self._weights.items():
-            if (gradient := weight.grad) is not None:
-                gradient = gradient.to_dense() if gradient.is_sparse else gradient
-                entry = {"weight": weight, "gradient": gradient, **self._slots[name]}
-                groups.setdefault(weight.dtype, []).append(entry)
-                weight.grad = None
-        with torch.no_grad():
-            for group in groups.values():
-                self._update({slot: [entry[slot] for entry in group] for slot in group[0]}, rate)
+        for group in self._groups:
+            group.step(rate)
 
-    def _update(self, lists: dict[str, list[Tensor]], rate: float) -> None:
-        recipe = self._recipe
+
+class _Group:
+    """Weights of one type, which one call of a kernel can update."""
+
+    def __init__(self, weights: dict[str, nn.Parameter], recipe: Recipe) -> None:
+        self.weights, self._recipe = weights, recipe
+        values = list(weights.values())
+        self._counts = torch.zeros(len(values), dtype=torch.float32, device=values[0].device)
+        self.slots: dict[str, list[Tensor]] = {}
+        if recipe.optimiser == "adam" or recipe.momentum:
+            self.slots["mean"] = [torch.zeros_like(value) for value in values]
+        if recipe.optimiser == "adam":
+            self.slots["square"] = [torch.zeros_like(value) for value in values]
+            self.slots["count"] = list(self._counts)
+
+    def step(self, rate: float) -> None:
+        recipe, slots = self._recipe, self.slots
+        values, gradients, used = [], [], []
+        for weight in self.weights.values():
+            gradient, weight.grad = weight.grad, None
+            used.append(gradient is not None)
+            if gradient is not None:
+                values.append(weight.data)
+                gradients.append(gradient.to_dense() if gradient.is_sparse else gradient)
+        if not gradients:
+            return
+        if not all(used):
+            slots = {slot: list(compress(tensors, used)) for slot, tensors in slots.items()}
         if recipe.optimiser == "sgd":
             torch._fused_sgd_(
-                lists["weight"],
-                lists["gradient"],
-                lists.get("mean", []),
+                values,
+                gradients,
+                slots.get("mean", []),
                 lr=rate,
                 momentum=recipe.momentum,
                 weight_decay=recipe.weight_decay,
@@ -68,14 +86,14 @@ class Optimiser:
                 is_first_step=False,
             )
             return
-        torch._foreach_add_(lists["count"], 1)
+        self._counts += 1
         torch._fused_adamw_(
-            lists["weight"],
-            lists["gradient"],
-            lists["mean"],
-            lists["square"],
+            values,
+            gradients,
+            slots["mean"],
+            slots["square"],
             [],
-            lists["count"],
+            slots["count"],
             lr=rate,
             beta1=recipe.momentum,
             beta2=ADAM_BETA_2,

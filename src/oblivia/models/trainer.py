@@ -87,6 +87,7 @@ class Trainer:
         self._recipe, self._schedule, self._threads = recipe, schedule, threads
         self._loss, self._freeze_statistics, self._before_update = loss, freeze_statistics, before_update
         self._optimiser = Optimiser(model, recipe)
+        self._first_weight = next(model.parameters())
         self._dropout_calls = 0
         # bfloat16 has the range of float32, so it needs no loss scaling.
         self._mixed_precision = (
@@ -147,7 +148,7 @@ class Trainer:
         # One row has no batch statistics, so it is normalised by the running ones.
         alone = mode(self.model, training=True, freeze_statistics=True) if len(rows) == 1 else nullcontext()
         with self._precision(), alone:
-            logits = forward(self.model, inputs)
+            logits = forward(self.model, inputs, self._first_weight)
         loss = (self._loss or self._cross_entropy)(logits, rows.to(self._device, non_blocking=True))
         loss.backward()
         if self._before_update is not None:

@@ -67,7 +67,8 @@ class Pipeline:
 
     def train(self, examples: Examples, *, seed: int) -> nn.Module:
         """Train on rows that are in the workspace's order, which depends only on their content."""
-        recipe = self.recipe(len(examples))
+        # A shard takes as many epochs as one network would, going by its own rows alone.
+        recipe = self.recipe(len(examples) * self.settings.shards)
         if recipe is None:
             raise InputError(
                 "Retraining your own weights needs their recipe, and this workspace has none. "
