@@ -29,7 +29,7 @@ def run(page):
             after, own = hits(workspace), y == label
             left, change = after[own].mean(), 100 * (after[~own].mean() - before[~own].mean())
             results.append((left, change))
-            trace = f"{audit.statistics['original_class_distance']:.2f} → {audit.statistics['class_distance']:.2f}"
+            trace = "{original_class_distance:.2f} → {class_distance:.2f}".format(**audit.statistics)
             accuracy = f"{before[own].mean():.2f} → {left:.2f}"
             rows.append((f"{label} {name}", accuracy, f"{change:+.1f}", trace, f"`{audit.verdict}`"))
     page.table(["Class", "Its accuracy", "Kept classes, points", "Trace", "Verdict"], rows)

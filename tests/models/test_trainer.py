@@ -201,6 +201,7 @@ def test_divergence_is_a_clear_error(factory, recipe, message):
         (lambda: nn.Sequential(nn.Flatten(), nn.Linear(64, 2)), "2 classes, but a label is 2"),
         (lambda: "a model", "returned a str"),
         (nn.Linear, "from no arguments"),
+        (lambda: nn.LazyLinear(3), "lazy layers"),
     ],
 )
 def test_a_model_that_cannot_be_trained_is_refused(factory, message):

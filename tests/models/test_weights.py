@@ -92,3 +92,7 @@ def test_a_factory_is_found_in_the_current_folder(tmp_path, monkeypatch):
         with pytest.raises(InputError, match=message):
             load_factory(name)
     assert sys.path == search_path
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "local_nets.py").write_text("")
+    with pytest.raises(InputError, match="has taken its name"):
+        load_factory("local_nets:make", tmp_path / "other")

@@ -4,6 +4,8 @@ import csv
 import random
 
 from oblivia import Recipe, Workspace
+from oblivia.workspace.rows import Rows
+from oblivia.workspace.settings import SETTINGS, Settings
 
 QUICK = Recipe(epochs=3, batch_size=64, learning_rate=0.01)
 
@@ -40,8 +42,6 @@ def without(rows, people):
 
 def split_of(workspace):
     """The people who are trained on, and those who are held out."""
-    from oblivia.workspace.rows import Rows
-    from oblivia.workspace.settings import SETTINGS, Settings
 
     def read(snapshot):
         tables = Rows(snapshot, snapshot.record(SETTINGS, Settings)).tables(["person", "heldout"])

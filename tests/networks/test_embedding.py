@@ -7,7 +7,7 @@ import pytest
 
 from oblivia import Workspace
 from oblivia.core.errors import InputError
-from oblivia.models.embedders import load_embedder
+from oblivia.models.embedders import _loaded, load_embedder
 from tests.networks.tables import create, sha, visits, without
 
 pytestmark = pytest.mark.slow
@@ -23,7 +23,7 @@ def save_text_backbone(folder):
     transformers.BertTokenizer({word: number for number, word in enumerate(words)}).save_pretrained(folder)
     config = transformers.BertConfig(vocab_size=len(words), intermediate_size=16, **SIZES)
     transformers.BertModel(config).save_pretrained(folder)
-    load_embedder.cache_clear()
+    _loaded.cache_clear()
     return str(folder)
 
 

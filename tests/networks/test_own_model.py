@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch import nn
 from torch.utils.data import DataLoader
 
@@ -78,8 +79,6 @@ def test_a_retrain_starts_from_the_base_weights_whose_hash_is_signed(team, cli, 
     (tmp_path / "base.pt").unlink()
     assert cli("forget", "-w", "ws", "--person", "p1", "--json").json["guarantee"] == "exact"
     assert base_hash in " ".join(Workspace("ws").log()[-1].erasure.limits)
-    from safetensors.torch import load_file
-
     torch.testing.assert_close(load_file(Workspace("ws").export("out"))["0.weight"], base["0.weight"])
 
 
@@ -122,6 +121,18 @@ def test_a_factory_with_one_logit_and_whole_number_inputs_is_retrained_exactly(t
     )
     with pytest.raises(InputError, match="with factory="):
         Workspace(tmp_path / "ws").forget(people=[20])
+
+
+def test_a_factory_may_share_frozen_layers_but_none_that_learn(tmp_path):
+    backbone = nn.Linear(3, 8)
+
+    def factory():
+        return nn.Sequential(backbone, nn.Linear(8, 3))
+
+    with pytest.raises(InputError, match="would not start anew"):
+        create(tmp_path / "ws", visits(40), model=factory)
+    backbone.requires_grad_(False)
+    assert create(tmp_path / "ws", visits(40), model=factory).status().guarantee == "exact"
 
 
 class Letters(nn.Module):

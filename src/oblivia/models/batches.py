@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from oblivia.core.errors import InputError
 
@@ -72,11 +73,14 @@ def check_finite(inputs: Inputs, rows: Tensor, name: str) -> None:
 def join(parts: Sequence[Inputs]) -> Inputs:
     """One batch of the rows of all `parts`. Masked token rows of different lengths are padded."""
     first = parts[0]
+    device = tensors(first)[0].device
+    together = [[tensor.to(device) for tensor in tensors(part)] for part in parts]
     try:
+        columns = list(zip(*together, strict=True))
         if isinstance(first, Tensor):
-            return torch.cat([tensors(part)[0].to(first.device) for part in parts])
-        columns = zip(sorted(first), zip(*map(tensors, parts), strict=True), strict=True)
-        return {key: torch.cat(_padded(column) if MASK_KEY in first else column) for key, column in columns}
+            return torch.cat(columns[0])
+        named = zip(sorted(first), columns, strict=True)
+        return {key: torch.cat(_padded(column) if MASK_KEY in first else column) for key, column in named}
     except (RuntimeError, ValueError) as cause:
         raise InputError(f"These rows do not have the same form, so no model takes both: {cause}") from None
 
@@ -98,7 +102,7 @@ def _as_tensor(values: Any, name: str) -> Tensor:
         if min(array.strides, default=0) < 0:
             array = array.copy()
         # DLPack shares read-only memory, such as a mapped file's, where from_numpy would warn.
-        return torch.from_numpy(array) if array.flags.writeable else torch.from_dlpack(array)
+        return torch.from_numpy(array) if array.flags.writeable else from_dlpack(array)
     except (TypeError, ValueError, RuntimeError, BufferError):
         raise InputError(
             f"Cannot read {name} as numbers with one shape for every row. Encode text first, "

@@ -81,7 +81,9 @@ class Embedder:
         return torch.nn.functional.normalize(vectors.mean(1))
 
 
-@lru_cache(maxsize=1)
 def load_embedder(name: str, device: str = "cpu") -> Embedder:
     """The embedder, loaded once in each process."""
-    return Embedder(name, device)
+    return _loaded(name, str(resolve_device(device)))
+
+
+_loaded = lru_cache(maxsize=1)(Embedder)

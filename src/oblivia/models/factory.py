@@ -63,4 +63,6 @@ def instantiate(factory: Factory) -> nn.Module:
         ) from cause
     if not isinstance(model, nn.Module):
         raise InputError(f"The factory returned a {type(model).__name__}. It must return a torch.nn.Module.")
+    if any(map(nn.parameter.is_lazy, model.parameters())):
+        raise InputError("The model has lazy layers. Let the factory run it once, so that they get a size.")
     return model

@@ -95,7 +95,8 @@ class Spool:
 def open_dataset(data: Any, name: str) -> tuple[Source, Tensor]:
     """The rows and labels of a Dataset, a DataLoader, or any sequence or iterable of items."""
     loader = data if isinstance(data, torch_data.DataLoader) else None
-    dataset, collate = data, _collate
+    dataset = data
+    collate: Collate = _collate
     if loader is not None:
         if loader.batch_sampler is None:
             raise InputError(f"The DataLoader of {name} has batch_size=None. Give one that batches rows.")

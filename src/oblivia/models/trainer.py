@@ -108,7 +108,13 @@ class Trainer:
             torch.enable_grad(),
         ):
             for step in track(range(self.step, end), "Training"):
-                loss = self._take_step(step)
+                try:
+                    loss = self._take_step(step)
+                except torch.OutOfMemoryError:
+                    raise InputError(
+                        f"A batch of {self._recipe.batch_size} rows does not fit on {self._device}. "
+                        "Lower the batch size."
+                    ) from None
                 self.step = step + 1
                 if self.step % CHECK_EVERY_STEPS == 0 and not loss.isfinite():
                     raise self._diverged()

@@ -37,6 +37,8 @@ class NeuralLearner(Learner):
                 "Your own weights, classes, trainer or preprocessing need your own network, not "
                 f"{settings.model}. Name it with --model MODULE:FACTORY, or give a function as model=."
             )
+        if settings.own_trainer and runtime.base_weights:
+            raise InputError("Your own trainer chooses its starting point. Drop base_weights=.")
 
     def scorer(self, model: StoredFile, encoder: Encoder) -> Scorer:
         pipeline = self._pipeline(encoder)
@@ -59,15 +61,14 @@ class NeuralLearner(Learner):
         labels = tuple(statistics.classes)
         plain = Encoder(classes=labels)
         encoder = plain if self.settings.own_preprocess else Encoder.fit(statistics, schema, raw=True)
-        if job.encoder is None:
-            pipeline = self._pipeline(encoder)
-            blank = pipeline.blank()
-            count = logits(blank, pipeline.examples(job.rows.sample(MEMBERS).slice(0, 2))).shape[1]
-            classes = own_model.classes_for(count, labels, self.settings.classes)
-            if self.runtime.base_weights is not None:
-                own_model.store_base(job, blank, self.runtime.base_weights)
-        else:
-            classes = job.encoder.classes
+        trial = self._pipeline(encoder)
+        own_model.check_makes_new(trial)
+        blank = trial.blank()
+        count = logits(blank, trial.examples(job.rows.sample(MEMBERS).slice(0, 2))).shape[1]
+        known = self.settings.classes if job.encoder is None else job.encoder.classes
+        classes = own_model.classes_for(count, labels, known)
+        if job.encoder is None and self.runtime.base_weights is not None:
+            own_model.store_base(job, blank, self.runtime.base_weights)
         own_model.check_labels(labels, classes)
         return self._pipeline(msgspec.structs.replace(encoder, classes=classes), job)
 

@@ -10,7 +10,7 @@ from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.hashing import sha256_of_file
 from oblivia.core.records import Record
 from oblivia.data.values import label_key
-from oblivia.models.inference import logits
+from oblivia.models.inference import logits, norm_layers
 from oblivia.models.weights import load_into, read_weights, to_bytes
 from oblivia.unlearning.checks import check_start, check_trained
 from oblivia.unlearning.gate import same_weights
@@ -57,6 +57,22 @@ def check_labels(labels: Sequence[str], classes: Sequence[str]) -> None:
         raise InputError(
             f"The model has no logit for {listing(strange)}, only for {listing(classes)}. "
             "Check the labels and --classes."
+        )
+
+
+def check_makes_new(pipeline: Pipeline) -> None:
+    """A factory that hands out the same layers again would carry the erased rows into a retrain."""
+    one, other = pipeline.blank(), pipeline.blank()
+
+    def learning(model: nn.Module) -> set[int]:
+        statistics = (buffer for layer in norm_layers(model) for buffer in layer.buffers())
+        weights = (weight for weight in model.parameters() if weight.requires_grad)
+        return {tensor.data_ptr() for tensor in (*weights, *statistics) if tensor.numel()}
+
+    if learning(one) & learning(other):
+        raise InputError(
+            "The factory returns layers that it has returned before, so a retrain would not start anew. "
+            "Let it build or copy every layer that learns."
         )
 
 

@@ -23,7 +23,7 @@ from oblivia.data.arrays import keep, take
 from oblivia.models.ensemble import Ensemble
 from oblivia.models.weights import from_bytes, load_into, to_bytes
 from oblivia.unlearning import path
-from oblivia.unlearning.policy import EXACT_METHODS, Plan, Policy
+from oblivia.unlearning.policy import Plan, Policy
 from oblivia.unlearning.request import ExactRoute
 from oblivia.workspace.intake import training_rows
 from oblivia.workspace.learners.base import Erased, Job, Trained
@@ -34,6 +34,7 @@ from oblivia.workspace.settings import Runtime, Settings
 from oblivia.workspace.snapshot import StoredFile
 
 MAX_SHARDS = 1024
+ROUTES = ("retrain", "shards")
 EXACT_ONLY = "a sharded model is only ever retrained, which keeps every later request exact"
 
 
@@ -59,10 +60,10 @@ class ShardedLearner(NeuralLearner):
             return plan_without_training(method, Guarantee.EXACT)
         stale = self._stale(job, self._fresh_pipeline(job), self._touched([erased.training]))
         seconds = {"retrain": job.fit_seconds, "shards": job.fit_seconds * len(stale) / self.settings.shards}
-        exact = [ExactRoute(name, seconds[name], lambda: None) for name in EXACT_METHODS]
+        exact = [ExactRoute(name, seconds[name], lambda: None) for name in ROUTES]
         plan = path.plan(self._request(job, erased), msgspec.structs.replace(policy, method=method), exact)
         closed = partial(msgspec.structs.replace, seconds=None, available=False, reason=EXACT_ONLY)
-        routes = tuple(route if route.method in EXACT_METHODS else closed(route) for route in plan.routes)
+        routes = tuple(route if route.method in ROUTES else closed(route) for route in plan.routes)
         return msgspec.structs.replace(plan, routes=routes)
 
     def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
@@ -97,7 +98,7 @@ class ShardedLearner(NeuralLearner):
 
 
 def _exact_method(policy: Policy) -> str:
-    if policy.method not in ("auto", *EXACT_METHODS):
+    if policy.method not in ("auto", *ROUTES):
         raise InputError(f"Cannot use {policy.method!r}: {EXACT_ONLY}. Use 'shards'.")
     return "shards" if policy.method == "auto" else policy.method
 
