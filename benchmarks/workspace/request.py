@@ -1,4 +1,4 @@
-"""Whole `forget` commands on Diabetes, against a script that drops the people and refits gradient boosting."""
+"""Whole `forget` commands on Diabetes, against a script that drops the people and refits."""
 
 import sys
 import tempfile

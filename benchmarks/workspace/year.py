@@ -124,8 +124,9 @@ def run(page):
         valid = sum((claim.standing, claim.guarantee) == ("erased", "exact") for claim in claims)
         workspace.scan()
     page.text(
-        f"{REQUESTS} requests, {added} additions that skipped {skipped} rows of erased people, and {killer.kills} "
-        f"kills, {killer.after_commit} of them after the commit. The ledger has {len(entries):,} entries."
+        f"{REQUESTS} requests, {added} additions that skipped {skipped} rows of erased people, and "
+        f"{killer.kills} kills, {killer.after_commit} of them after the commit. "
+        f"The ledger has {len(entries):,} entries."
     )
     page.targets(
         (f"{KILLS} kills", str(killer.kills), killer.kills >= KILLS),

@@ -38,9 +38,7 @@ def main(table, folder):
         for answer in oblivia.forget_in_each(workspaces, pending=True):
             outcome = answer.result or sys.exit(answer.error)
             name = Path(answer.workspace).name
-            print(
-                f"{month}, {name}: erased {outcome.people}, {outcome.guarantee}, audit {outcome.audit.verdict}"
-            )
+            print(f"{month}, {name}: {outcome.people} erased, {outcome.guarantee}, {outcome.audit.verdict}")
         for workspace, rows in zip(workspaces, (export, export, mortgages(export)), strict=True):
             addition = workspace.add(rows, replace=True)
             print(f"Next export, {workspace.path.name}: left out {addition.skipped_rows} erased customers")

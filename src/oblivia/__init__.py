@@ -96,6 +96,11 @@ _MODULES = {
     "workspace.workspace": ("Workspace",),
 }
 
+
+def __dir__() -> list[str]:
+    return __all__
+
+
 if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
         __name__, {name: f"oblivia.{module}" for module, names in _MODULES.items() for name in names}

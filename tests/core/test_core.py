@@ -1,6 +1,6 @@
 import pytest
 
-from oblivia import InputError
+from oblivia import InputError, ReadOptions
 from oblivia.core import progress
 from oblivia.core.extras import require
 from oblivia.core.files import atomic_file, atomic_folder
@@ -17,6 +17,12 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
         with pytest.raises(ZeroDivisionError), writer(tmp_path / name) as draft:
             (draft / "part" if draft.is_dir() else draft).write_text("new") / 0
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("file", "old")]
+
+
+def test_a_result_shows_in_a_notebook_with_its_text_as_text():
+    shown = ReadOptions(sheet="<script>")._repr_html_()
+    assert "<th>sheet</th><td>&lt;script&gt;</td>" in shown
+    assert "encoding" not in shown
 
 
 def test_a_missing_extra_is_named():

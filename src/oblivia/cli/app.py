@@ -1,5 +1,7 @@
 """The table of commands, and the one place where errors become exit codes."""
 
+import logging
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -61,6 +63,9 @@ def build_app(chosen: str | None = None) -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     tokens = list(sys.argv[1:] if arguments is None else arguments)
+    if os.environ.get("OBLIVIA_VERBOSE"):
+        logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+        logging.getLogger("oblivia").setLevel(logging.INFO)
     bars_enabled.set(sys.stderr.isatty())
     with warnings.catch_warnings():
         warnings.simplefilter("default", ObliviaWarning)

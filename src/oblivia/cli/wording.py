@@ -124,7 +124,7 @@ def _claim(claim: CheckedClaim) -> str:
         rows.append(
             (
                 "Since then",
-                f"retrained {later.time[:10]}, now {later.retrained}: SHA-256 {later.model_sha256}",
+                f"retrained on {later.time[:10]}, so now {later.retrained}: SHA-256 {later.model_sha256}",
             )
         )
     if claim.rows:

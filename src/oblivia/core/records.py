@@ -24,6 +24,9 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         plain: dict[str, Any] = msgspec.json.decode(to_json(self))
         return plain
 
+    def _repr_html_(self) -> str:
+        return f"<b>{type(self).__name__}</b>{_as_html(self.to_dict())}"
+
 
 def to_json(value: object, *, indent: int = 0) -> bytes:
     """The same value always gives the same bytes."""
@@ -51,6 +54,19 @@ def read_limited(path: Path, max_bytes: int = MAX_JSON_BYTES) -> bytes:
         return path.read_bytes()
     except OSError as cause:
         raise InputError(f"Cannot read {path}: {cause.strerror}. Check the path.") from None
+
+
+def _as_html(value: object) -> str:
+    """Plain values as nested tables, for a notebook."""
+    import html
+
+    if isinstance(value, dict):
+        filled = ((name, inner) for name, inner in value.items() if inner not in (None, [], {}))
+        rows = (f"<tr><th>{_as_html(name)}</th><td>{_as_html(inner)}</td></tr>" for name, inner in filled)
+        return f"<table>{''.join(rows)}</table>"
+    if isinstance(value, list):
+        return "<br>".join(map(_as_html, value))
+    return html.escape(f"{value:.4g}" if isinstance(value, float) else str(value))
 
 
 def _plain(value: object) -> object:

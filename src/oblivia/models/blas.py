@@ -21,7 +21,7 @@ def one_thread() -> AbstractContextManager[object]:
 
 
 def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Spend the threads that BLAS would use on whole items, so that the work between products is shared too."""
+    """Spend the threads of BLAS on whole items, so that the work between the products is shared too."""
     threads = max((library.num_threads for library in _libraries().lib_controllers), default=1)
     with one_thread(), ThreadPoolExecutor(min(threads, MAX_THREADS)) as pool:
         yield from pool.map(function, items)

@@ -1,5 +1,6 @@
 """One change of a classifier's workspace: the steps that `train`, `add`, `forget` and `restore` share."""
 
+import logging
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -21,6 +22,8 @@ from oblivia.workspace.settings import SETTINGS, Runtime, Settings
 from oblivia.workspace.state import ENCODER, STATE, State
 from oblivia.workspace.transaction import Transaction
 from oblivia.workspace.trust import require_trust
+
+_log = logging.getLogger(__name__)
 
 
 class Change:
@@ -47,6 +50,7 @@ class Change:
         job, started = self.job(), time.perf_counter()
         trained = step(job)
         seconds = time.perf_counter() - started
+        _log.info("Updated the model by %s (%s) in %.2f s", trained.method, trained.guarantee, seconds)
         heldout, quality = self.rows.sample(HELDOUT), None
         if trained.scorer and len(heldout):
             if trained.heldout_logits is None:

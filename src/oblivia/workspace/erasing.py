@@ -107,8 +107,8 @@ def _require(policy: Policy, outcome: Outcome) -> None:
         return
     error = InconclusiveError if policy.require == "forgotten" and not verdict.refuses else CheckFailedError
     raise error(
-        f"The result would be {outcome.guarantee} and its audit {verdict}, short of --require {policy.require}. "
-        "Nothing was changed. Retrain, or ask for less."
+        f"The result would be {outcome.guarantee} and its audit {verdict}, short of "
+        f"--require {policy.require}. Nothing was changed. Retrain, or ask for less."
     )
 
 

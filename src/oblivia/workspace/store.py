@@ -4,6 +4,7 @@ A change writes new files, renames the manifest, then deletes whatever the manif
 before the rename leaves the old state and one after it the new, and the same sweep tidies up after both.
 """
 
+import logging
 import os
 import secrets
 import shutil
@@ -39,6 +40,8 @@ from oblivia.workspace.transaction import Transaction, file_mode, folder_mode, w
 LOCK_WAIT_SECONDS = 10.0
 
 T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
 
 
 class Store:
@@ -161,6 +164,7 @@ class Store:
                 for path in strays:
                     _remove(path)
                 sync(self.root / FILES)
+                _log.info("Deleted %d unlisted files of %s", len(strays), self.root)
             self._make_folder(SCRATCH, manifest.shared)  # Some backup tools drop an empty folder.
         except OSError as cause:
             raise WorkspaceError(
@@ -171,7 +175,9 @@ class Store:
     def _refuse_if_in_use(self) -> None:
         if (self.root / MANIFEST).exists():
             self.view(lambda _: None)
-            raise InputError(f"{self.root} already holds a workspace. Use `add`, or choose another folder.")
+            raise InputError(
+                f"{self.root} already holds a workspace. Keep using it, or choose another folder."
+            )
         if self.root.is_file() or (set(_names(self.root)) - {LOCK} and not self._is_unfinished()):
             raise InputError(f"{self.root} is already in use. Choose a new or empty folder.")
 

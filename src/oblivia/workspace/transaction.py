@@ -1,5 +1,6 @@
 """A change in progress: new files beside the old ones, which count only once the manifest lists them."""
 
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -23,6 +24,8 @@ from oblivia.workspace.snapshot import (
     file_name,
     manifest_bytes,
 )
+
+_log = logging.getLogger(__name__)
 
 
 def file_mode(shared: bool) -> int:
@@ -105,3 +108,4 @@ class Transaction(Snapshot):
         draft = self.root / SCRATCH / MANIFEST
         self.write(draft, manifest_bytes(self.manifest))
         draft.replace(self.root / MANIFEST)
+        _log.info("Committed generation %d of %s", self.manifest.generation, self.root)
