@@ -28,7 +28,7 @@ class Trial(Record, frozen=True, kw_only=True):
 class TableEvidence(Record, frozen=True, kw_only=True):
     """Figures from test rows, whose people neither the censor, its tuning nor the attackers saw.
 
-    Leakage is the largest AUC of any attacker for any group. `_before` means with the sensitive columns simply
+    Leakage is the largest AUC of any attacker for any group. `_before` means with the sensitive columns
     dropped. `accuracy_guessing` is that of always answering the commonest class.
     """
 
@@ -77,7 +77,7 @@ class AppliedToTable(Record, frozen=True, kw_only=True):
 
 
 class AppliedToPictures(Record, frozen=True, kw_only=True):
-    """`changed` is the share of pixels replaced. `untouched` names the pictures in which nothing was found."""
+    """`changed` is the share of pixels replaced. `untouched` names pictures in which nothing was found."""
 
     pictures: int
     changed: float

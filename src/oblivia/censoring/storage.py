@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import safetensors.numpy
@@ -46,8 +46,9 @@ class _Version(msgspec.Struct):
 
 
 class _Manifest(Record, frozen=True, kw_only=True):
-    format: Literal[1]
-    censor: Description
+    format: int
+    censor: msgspec.Raw
+    """A `Description`. It is hashed as text, since parsing would add the defaults of later versions."""
     sha256: str
     """Of the description and the weights together, so that neither is used with the wrong other."""
 
@@ -60,7 +61,8 @@ def check_free(folder: Path) -> None:
 
 def write(folder: Path, description: Description, arrays: Arrays, extras: Mapping[str, bytes]) -> None:
     weights = safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
-    manifest = _Manifest(format=1, censor=description, sha256=sha256(to_json(description) + weights))
+    text = msgspec.Raw(to_json(description))
+    manifest = _Manifest(format=FORMAT, censor=text, sha256=_seal(text, weights))
     with atomic_folder(folder) as draft:
         for name, content in {MANIFEST: to_json(manifest, indent=2), WEIGHTS: weights, **extras}.items():
             (draft / name).write_bytes(content)
@@ -77,6 +79,11 @@ def read(folder: Path) -> tuple[Description, Arrays]:
         raise InputError(f"{folder} has format {version}, and this Oblivia reads {FORMAT}. Upgrade Oblivia.")
     manifest = from_json(content, _Manifest, str(path))
     weights = read_limited(folder / WEIGHTS)
-    if sha256(to_json(manifest.censor) + weights) != manifest.sha256:
+    if _seal(manifest.censor, weights) != manifest.sha256:
         raise InputError(f"The censor {folder} was edited or damaged. Restore a copy, or train it again.")
-    return manifest.censor, safetensors.numpy.load(weights)
+    description: Description = from_json(bytes(manifest.censor), Description, str(path))  # type: ignore[arg-type]
+    return description, safetensors.numpy.load(weights)
+
+
+def _seal(description: msgspec.Raw, weights: bytes) -> str:
+    return sha256(msgspec.json.format(bytes(description), indent=-1) + weights)

@@ -45,7 +45,7 @@ class PictureCensor:
         storage.write(Path(folder), description, arrays, {})
 
     def apply(self, picture: Image.Image, *, grow: int = 0) -> Image.Image:
-        """A censored copy in RGB, without metadata. `grow` also replaces that many pixels around each mark."""
+        """A censored copy in RGB, without metadata. `grow` widens each mark by that many pixels."""
         _check_grow(grow)
         return Image.fromarray(self._remover(np.asarray(picture.convert("RGB")), grow=grow).pixels)
 
@@ -80,7 +80,8 @@ class PictureCensor:
             samples.save(sheet_file)
         if lossy := [name.as_posix() for name in names if name.suffix.lower() in LOSSY]:
             warn(
-                f"JPEG and GIF shift other pixels slightly, in {listing(lossy, most=2)}. --lossless avoids that."
+                f"Saving as JPEG or GIF shifts all pixels slightly: {listing(lossy, most=2)}. "
+                "Add --lossless to get PNG."
             )
         return AppliedToPictures(
             pictures=len(paths),

@@ -156,7 +156,7 @@ def _detect(
     )
     if before.value < CAPABLE_DETECTOR:
         warn(
-            f"The fresh detector barely sees the marks before censoring (AUC {before.value:.2f}), so its score "
-            "afterwards says little. Go by the sheet."
+            f"The fresh detector barely sees the marks before censoring (AUC {before.value:.2f}), so its "
+            "score afterwards says little. Go by the sheet."
         )
     return before, after

@@ -27,7 +27,7 @@ from oblivia.core.progress import track
 from oblivia.models.optimiser import Optimiser
 from oblivia.models.recipe import Recipe
 
-STEPS = 2000
+STEPS = 1200
 RATE = 8e-3
 WARM_UP = 0.3
 """The share of the steps in which scribbles teach alone."""
@@ -41,7 +41,7 @@ SURE, LIKELY, BESIDE = 0.8, 0.3, 8
 
 
 def marked_pixels(logits: Tensor) -> Tensor:
-    """Those that are surely marked, and the likely ones beside them: the rest of a word, but no lone speck."""
+    """The surely marked pixels, and likely ones beside them: the rest of a word, but no lone speck."""
     chance = logits[:, :1].sigmoid()
     return (chance > LIKELY) & grown(chance > SURE, BESIDE)
 

@@ -20,7 +20,7 @@ def exposed(x: Tensor) -> Tensor:
 
 
 def _flatness(x: Tensor) -> Tensor:
-    """Whether a pixel has the very colour of the next, across and down. Ink often does, and a photo seldom."""
+    """Whether a pixel has the very colour of the next, across and down. Ink often has; photos seldom."""
     p = functional.pad(x, (0, 1, 0, 1))
     steps = [(x - beside).abs().sum(1, keepdim=True) for beside in (p[..., :-1, 1:], p[..., 1:, :-1])]
     return 2 / (1 + 100 * torch.cat(steps, dim=1))

@@ -22,6 +22,7 @@ from oblivia.censoring.tables.sample import Floats, Integers, Sample
 
 MAX_ROWS = 30_000
 MIN_UPDATES = 1000
+TREES = 100
 
 
 class _Counts:
@@ -44,10 +45,14 @@ def _mlp(rows: int, seed: int) -> Any:
     return make_pipeline(StandardScaler(), network)
 
 
+def boosted_trees(seed: int) -> Any:
+    return HistGradientBoostingClassifier(max_iter=TREES, early_stopping=False, random_state=seed)
+
+
 ATTACKERS: dict[str, Callable[[int, int], Any]] = {
     "linear": lambda rows, seed: make_pipeline(StandardScaler(), LogisticRegression(max_iter=300)),
     "mlp": _mlp,
-    "trees": lambda rows, seed: HistGradientBoostingClassifier(early_stopping=False, random_state=seed),
+    "trees": lambda rows, seed: boosted_trees(seed),
     "counts": lambda rows, seed: _Counts(),
 }
 GENERAL = ("linear", "mlp", "trees")

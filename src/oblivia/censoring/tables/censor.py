@@ -122,8 +122,9 @@ class TableCensor:
             ]
         if len(fitting) != 1:
             raise InputError(
-                f"Cannot tell which of the training data's {len(schema.columns)} columns these {rows.num_columns} "
-                f"are. Without a header, give them all, or all but {listing([*label, *attributes])}."
+                f"Cannot tell which of the training data's {len(schema.columns)} columns these "
+                f"{rows.num_columns} are. Without a header, give them all, "
+                f"or all but {listing([*label, *attributes])}."
             )
         return fitting[0]
 

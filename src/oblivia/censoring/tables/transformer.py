@@ -22,9 +22,9 @@ _LABEL = "(label)"
 class CensorTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Replaces every column by a code that predicts `y` and hides the sensitive columns.
 
-    `X` is a DataFrame, in which text needs no encoding, or an array. `sensitive` and `person` are its columns,
-    by name or position. The other arguments are those of `censor_table`. After `fit`, `censor_` is the
-    `TableCensor` and `evidence_` its figures.
+    `X` is a DataFrame, in which text needs no encoding, or an array. `sensitive` and `person` are its
+    columns, by name or position. The other arguments are those of `censor_table`. After `fit`,
+    `censor_` is the `TableCensor` and `evidence_` its figures.
     """
 
     def __init__(

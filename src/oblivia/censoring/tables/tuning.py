@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from oblivia.censoring.evidence import Attack, TableEvidence, Trial
 from oblivia.censoring.tables import alfr, lfr, quantised
-from oblivia.censoring.tables.attackers import GENERAL, attack, strongest
+from oblivia.censoring.tables.attackers import GENERAL, attack, boosted_trees, strongest
 from oblivia.censoring.tables.codes import Candidate, ClusterCode, Code
 from oblivia.censoring.tables.fairness import T_VALUES, best_by_t_delta, discrimination, score, t_delta
 from oblivia.censoring.tables.sample import Parts, Sample
@@ -120,8 +119,7 @@ def tune(parts: Parts, tuning: Tuning) -> tuple[Code, TableEvidence]:
     result = score(chosen, test)
     attacks = attack_code(chosen.code, parts, tuning)
     attacks_before = attack(lambda x: x, validation, test, seed=tuning.seed_for("attack"))
-    trees = HistGradientBoostingClassifier(early_stopping=False, random_state=tuning.seed_for("baseline"))
-    uncensored = trees.fit(train.x, train.y).predict(test.x)
+    uncensored = boosted_trees(tuning.seed_for("baseline")).fit(train.x, train.y).predict(test.x)
     worst = strongest(attacks)
     evidence = TableEvidence(
         method=tuning.method,
@@ -150,9 +148,10 @@ def _object_to(evidence: TableEvidence, *, required: bool) -> None:
         worst = strongest(evidence.attacks)
         remedy = "Raise --max-leakage" if evidence.method == "quantised" else "Use --method quantised"
         message = (
-            f"No setting was found that meets a leakage of {evidence.max_leakage:g}. With the one chosen, a fresh "
-            f"attacker reads {worst.group!r} in {worst.column!r} with AUC {worst.auc:.3f} ± "
-            f"{worst.standard_error:.3f}, at an accuracy of {evidence.accuracy:.3f}. {remedy}, or give more rows."
+            f"No setting was found that meets a leakage of {evidence.max_leakage:g}. With the one chosen, "
+            f"a fresh attacker reads {worst.group!r} in {worst.column!r} with AUC {worst.auc:.3f} ± "
+            f"{worst.standard_error:.3f}, at an accuracy of {evidence.accuracy:.3f}. "
+            f"{remedy}, or give more rows."
         )
         if required:
             raise CheckFailedError(message)
