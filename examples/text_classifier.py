@@ -1,71 +1,81 @@
-"""Erase messages from a fine-tuned Hugging Face classifier.
+"""A Hugging Face text classifier, from a request to a receipt to `from_pretrained`.
 
-    python examples/text_classifier.py SMSSpamCollection
-
-It needs the extra `embed`, and downloads all-MiniLM-L6-v2 once. To stay quick on a CPU, it keeps one of that
-model's six layers and uses 1,000 messages.
+Usage: python text_classifier.py SMSSpamCollection OUT
+The messages are those of Almeida and Gómez Hidalgo (2011); their senders are made up. This needs the extra
+`embed`, and downloads sentence-transformers/all-MiniLM-L6-v2 once.
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
+import pyarrow as pa
+import safetensors.torch
 import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, logging
+import transformers
+from torch.utils.data import DataLoader
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import oblivia
 
-BASE = "sentence-transformers/all-MiniLM-L6-v2"
-RECIPE = oblivia.Recipe(epochs=3, learning_rate=2e-4, batch_size=32)
+BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
+CLASSES, MESSAGES, EPOCHS = ["ham", "spam"], 300, 2
 
-logging.set_verbosity_error()
-logging.disable_progress_bar()
-tokenizer = AutoTokenizer.from_pretrained(BASE)
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+tokenizer = AutoTokenizer.from_pretrained(BACKBONE)
 
 
-def pretrained():
-    """The model as it was before it saw any message."""
-    model = AutoModelForSequenceClassification.from_pretrained(BASE, num_labels=2, num_hidden_layers=1)
+def make_model():
+    """The model before it has seen any message. Two of its six layers keep the example quick."""
+    labels = dict(enumerate(CLASSES))
+    model = AutoModelForSequenceClassification.from_pretrained(BACKBONE, id2label=labels, num_hidden_layers=2)
     model.base_model.embeddings.requires_grad_(False)
     return model
 
 
-def encode(lines):
-    labels, texts = zip(*(line.split("\t", 1) for line in lines), strict=True)
-    tokens = tokenizer(list(texts), padding="max_length", truncation=True, max_length=20, return_tensors="pt")
-    return {**tokens, "labels": torch.tensor([label == "spam" for label in labels]).long()}
+def preprocess(columns):
+    return tokenizer(columns["text"], padding=True, truncation=True, max_length=24, return_tensors="pt")
 
 
-def fine_tune(rows):
-    """Your own training, with nothing of Oblivia in it."""
-    model = pretrained().train()
-    optimiser = torch.optim.Adam(model.parameters(), lr=RECIPE.learning_rate)
-    for _ in range(int(RECIPE.epochs)):
-        for batch in torch.randperm(len(rows["labels"])).split(RECIPE.batch_size):
-            model(**{name: values[batch] for name, values in rows.items()}).loss.backward()
-            optimiser.step()
+def fine_tune(rows, share):
+    """An ordinary training loop. `share` is below 1 when an approximate method asks for a short run."""
+    model = make_model().train()
+    optimiser = torch.optim.AdamW(model.parameters(), lr=3e-4)
+    for _ in range(max(1, round(share * EPOCHS))):
+        for inputs, labels in DataLoader(rows, batch_size=16, shuffle=True):
             optimiser.zero_grad()
-    return model.eval()
+            model(**inputs, labels=labels).loss.backward()
+            optimiser.step()
+    return model
 
 
-# A message that stays must not repeat one that goes, so keep one of those that begin alike.
-lines = list(
-    {line[:30].lower(): line for line in Path(sys.argv[1]).read_text("utf-8").split("\n") if line}.values()
-)
-torch.manual_seed(0)
-model = fine_tune(encode(lines[:700]))
+lines = Path(sys.argv[1]).read_text(encoding="utf-8").splitlines()[:MESSAGES]
+labels, texts = zip(*(line.split("\t", 1) for line in lines), strict=True)
+table = pa.table({"sender": [f"user{row // 3}" for row in range(len(lines))], "text": texts, "label": labels})
+out = Path(sys.argv[2])
 
-unseen = encode(lines[700:1000])
-result = oblivia.unlearn(
-    model,
-    retain=encode(lines[70:700]),
-    forget=encode(lines[:70]),
-    unseen=unseen,
-    method="scout",
-    factory=pretrained,
-    recipe=RECIPE,
-)
-print(result)
-with torch.no_grad():
-    for name, each in (("before", model), ("after", result.model)):
-        right = each(**unseen).logits.argmax(1) == unseen["labels"]
-        print(f"Accuracy on unseen messages {name}: {right.float().mean():.1%}")
+with tempfile.TemporaryDirectory() as scratch:
+    workspace = oblivia.Workspace.create(
+        Path(scratch) / "ws",
+        table,
+        label="label",
+        person="sender",
+        classes=CLASSES,
+        model=make_model,
+        preprocess=preprocess,
+        trainer=fine_tune,
+    )
+    workspace.add_requests(["user7", "user8"])
+    outcome = workspace.forget(pending=True)
+    print(f"Erased {outcome.rows} messages ({outcome.guarantee}). Accuracy: {outcome.heldout_accuracy:.2f}")
+    print(oblivia.check_receipt(workspace.receipt("user7"), key=workspace.public_key))
+
+    model = make_model()
+    safetensors.torch.load_model(model, workspace.export(Path(scratch) / "export"))
+    model.save_pretrained(out)
+    tokenizer.save_pretrained(out)
+
+served = AutoModelForSequenceClassification.from_pretrained(out)
+for text in ("See you at lunch?", "WINNER! Call 09061701461 now to claim your free prize"):
+    print(served.config.id2label[int(served(**preprocess({"text": [text]})).logits.argmax())], "|", text)
