@@ -57,6 +57,8 @@ def test_an_owner_tells_a_kept_table_from_an_erased_one(tmp_path, monkeypatch, c
     assert "Kept" in cli(*test, "before.csv", "--after", "before.csv", code=3).out
     assert "never learned" in cli(*test, "never.csv", "--after", "after.csv", code=4).out
     cli(*test, "before.csv", "--after", "mine.csv", code=2)
+    (tmp_path / "numbered.csv").write_text("prediction\n" + "1\n" * 180)
+    assert "labels themselves" in cli(*test, "before.csv", "--after", "numbered.csv", code=2).err
     (tmp_path / "short.csv").write_text("prediction\nyes\nno\n")
     assert "180 probes" in cli(*test, "before.csv", "--after", "short.csv", code=2).err
 

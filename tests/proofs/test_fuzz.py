@@ -18,9 +18,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from oblivia.core.errors import CheckFailedError, InputError, ObliviaError
+from oblivia.ledger.keys import read_public_key
 from oblivia.proofs import verify
-from oblivia.proofs.folder import MODEL, REMOVED, ROW_BYTES, ROW_TEXT, checkpoint_name
+from oblivia.proofs.folder import MODEL, REMOVED, ROW_BYTES, ROW_TEXT, checkpoint_name, open_proof
 from oblivia.proofs.leaves import Contents, OpenRows, leaf_of, roots_of
+from oblivia.proofs.messages import Log
 from oblivia.proofs.terms import Layout
 
 fuzz = settings(max_examples=int(os.environ.get("OBLIVIA_FUZZ", 15)))
@@ -114,8 +116,9 @@ def reseal(forgery, layout, lines, x):
 
 
 @pytest.fixture
-def any_preprocessing(monkeypatch):
-    """A provider can sign the hash of whatever preprocessing its rows give, so go on as if it had."""
+def consistent(monkeypatch, network):
+    """A provider can sign the preprocessing and the start that its changes give, so go on as if it had."""
+    monkeypatch.setattr(Log, "seed", open_proof(network.proof, read_public_key(network.key))[0].seed)
     monkeypatch.setattr("oblivia.proofs.replay.Replay.check_preprocessing", lambda *_: None)
 
 
@@ -140,7 +143,7 @@ def test_one_flipped_bit_in_any_file_is_refused(kind, request, tmp_path):
 @both
 @fuzz
 @given(st.data(), VALUES)
-def test_any_signed_value_in_the_terms_is_survived(kind, request, any_preprocessing, data, value):
+def test_any_signed_value_in_the_terms_is_survived(kind, request, consistent, data, value):
     forgery = (proved := request.getfixturevalue(kind)).forgery()
     put(forgery.terms, data.draw(st.sampled_from(list(places(forgery.terms)))), value)
     forgery.log_terms()
@@ -177,7 +180,7 @@ def test_any_signed_header_of_a_tensor_file_is_survived(kind, request, data, sta
 @fuzz
 @given(st.lists(st.lists(CELLS, min_size=5, max_size=5) | VALUES, max_size=3), CELLS)
 @example([], "1e308")
-def test_any_committed_text_is_survived(ridge, any_preprocessing, rows, cell):
+def test_any_committed_text_is_survived(ridge, consistent, rows, cell):
     forgery = ridge.forgery()
     rows = [["a", cell, "t", "j", "p"], ["b", "-1", cell, "j", "p"], *rows]
     layout, lines = msgspec.convert(forgery.terms["layout"], Layout), list(map(msgspec.json.encode, rows))
@@ -191,7 +194,7 @@ def test_any_committed_text_is_survived(ridge, any_preprocessing, rows, cell):
     st.sampled_from(["float32", "float64", "int64", "uint64", "uint8"]),
     st.sampled_from([(), (8,), (2, 4), (2, 2, 2)]),
 )
-def test_any_committed_array_is_survived(network, any_preprocessing, data, dtype, shape):
+def test_any_committed_array_is_survived(network, consistent, data, dtype, shape):
     forgery, layout = network.forgery(), Layout(shape=shape, dtype=dtype)
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
     x = np.frombuffer(data.draw(st.binary(min_size=2 * size, max_size=2 * size)) * 35, np.uint8).reshape(

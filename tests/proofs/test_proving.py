@@ -10,7 +10,7 @@ import pytest
 from oblivia.core.errors import CheckFailedError, InputError, ObliviaWarning
 from oblivia.models.recipe import Recipe
 from oblivia.models.ridge_settings import RidgeSettings
-from oblivia.proofs import compare_logs, issue_nonce, make_auditor_key, verify
+from oblivia.proofs import compare_logs, issue_nonce, make_auditor_key, membership, verify
 from oblivia.proofs.folder import ROW_BYTES
 from oblivia.proofs.terms import Terms
 from oblivia.workspace.proving.workspace import ProvableWorkspace
@@ -114,6 +114,28 @@ def test_open_requests_can_be_proved_as_one_batch(workspace):
     assert (erasure.people, erasure.not_found) == (4, 1)
     assert "open" not in {request.status for request in workspace.requests()}
     assert verify("proof", workspace.public_key, auditor="auditor.public.pem").attestation == "audited"
+
+
+def test_a_receipt_points_to_the_run_that_was_audited(workspace):
+    audited = workspace.answer_nonce(committed(workspace, people=PEOPLE), "proof").model_sha256
+    later = [f"person-0-{number}" for number in range(20, 26)]
+    newest = workspace.forget(people=later).model_sha256
+    for people, model in ((PEOPLE, audited), (later, newest)):
+        evidence = (membership.parse(workspace.receipt(person).claims[0].rows) for person in people)
+        runs = {found.run.content for found in evidence if found.presence}
+        assert [model.encode() in run for run in runs] == [True]
+
+
+def test_a_restored_backup_can_be_proved_and_its_log_has_forked(ridge, tmp_path):
+    live, backup = (ridge.copy(tmp_path / name) for name in ("live", "backup"))
+    live.forget(people=["c0-30", "c0-31", "c0-32"])
+    live.forget(people=["c0-33", "c0-34", "c0-35"], prove=tmp_path / "lost")
+    live.export_ledger(tmp_path / "ledger.json")
+    backup.restore(tmp_path / "ledger.json")
+    backup.retrain(prove=tmp_path / "proof")
+    assert verify(tmp_path / "proof", ridge.key).model_sha256 == live.status().model_sha256
+    with pytest.raises(CheckFailedError, match="forked"):
+        compare_logs(tmp_path / "lost", tmp_path / "proof", key=ridge.key)
 
 
 def test_a_commitment_is_kept_on_the_machine_that_made_it(workspace, monkeypatch):

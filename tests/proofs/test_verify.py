@@ -152,6 +152,8 @@ OVERSIZED = {
     "a file": (declaring(ROW_BYTES, 2**40), "bytes in a file"),
     "rows": (lambda f: f.bodies("ingest")[0]["roots"].update(rows=2**50), "rows"),
     "steps": (retermed(epochs=1e308), "steps"),
+    "warm-up steps": (retermed(warmup_steps=10**400), "warm-up"),
+    "rows in a batch": (retermed(batch_size=10**400), "in a batch"),
     "weights": (retermed(widths=[10**5, 10**5]), "weights"),
     "layers": (retermed(widths=[2] * 1000), "length <= 16"),
     "segments": (retermed(segments=10**6), "<= 1024"),

@@ -281,8 +281,9 @@ def compare(earlier: Path, later: Path, /, *, key: ProviderKey, json: Json = Fal
     return 0
 
 
-for position, command in enumerate((mark, canary, trial), 8):
-    app.command(command, sort_key=position)
+app.command(mark, sort_key=8)
+app.command(canary, sort_key=9)
+app.command(trial, sort_key=10)
 
 
 def _emit_answer(answer: "Answer", next_step: str, json: bool) -> int:

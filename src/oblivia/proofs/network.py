@@ -27,7 +27,7 @@ from oblivia.proofs.folder import MODEL, Files, Writer, checkpoint_name
 from oblivia.proofs.leaves import schema_of
 from oblivia.proofs.replay import FactorySource, Replay, Replayed
 from oblivia.proofs.segments import CommittedRun, State, distance, is_same, weights_of
-from oblivia.proofs.terms import MAX_STEPS, MAX_VALUES, MAX_WEIGHTS, NetworkTerms, Terms, check_size
+from oblivia.proofs.terms import MAX_ROWS, MAX_STEPS, MAX_VALUES, MAX_WEIGHTS, NetworkTerms, Terms, check_size
 
 CLUSTER_SHARES = 16
 
@@ -49,6 +49,8 @@ class Setup:
         """Work out the preprocessing and the architecture from `rows` alone."""
         schema, model = schema_of(terms.layout), terms.model
         assert isinstance(model, NetworkTerms)
+        check_size(model.recipe.batch_size, MAX_ROWS, "rows in a batch")
+        check_size(model.recipe.warmup_steps, MAX_STEPS, "warm-up steps")
         check_size(model.recipe.epochs * model.recipe.steps_per_epoch(len(rows)), MAX_STEPS, "steps")
         check_trainable(statistics := Statistics.of(rows, schema))
         if model.name not in NETWORKS:

@@ -96,13 +96,13 @@ class Terms(Record, frozen=True, kw_only=True):
 
         # SciPy may have loaded a second BLAS.
         pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
-        own = next((pool for pool in pools if "numpy" in pool["filepath"]), pools[0] if pools else {})
+        own: dict[str, str] = next(iter([pool for pool in pools if "numpy" in pool["filepath"]] or pools), {})
         return found | {"kernels": " ".join(str(own.get(part)) for part in ("version", "architecture"))}
 
 
 def check_size(amount: float, limit: int, what: str) -> None:
     if not amount <= limit:
-        raise InputError(f"A proof may have at most {limit:,} {what}, and this one has {amount:,.0f}.")
+        raise InputError(f"The proof has more than the limit of {limit:,} {what}. It cannot be verified.")
 
 
 def _processor() -> str:

@@ -67,7 +67,10 @@ def judge(
             f"against {chance_rate:.0%} by chance, so a model that kept it passes {error:.0%} of the time."
         )
     else:
-        verdict, reason = "erased", f"A model that kept the canary would pass with probability {error:.2g}."
+        verdict = "erased"
+        reason = (
+            f"A model that kept its earlier hit rate of {learned_rate:.0%} passes {error:.1%} of the time."
+        )
     return CanaryResult(
         verdict=verdict,
         probes=probes,

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from oblivia.core.errors import InputError, unknown
+from oblivia.core.errors import InputError, listing, unknown
 from oblivia.core.files import PathLike, atomic_folder
 from oblivia.core.records import Record, from_json, read_limited, to_json
 from oblivia.data.arrays import Array, take
@@ -30,6 +30,7 @@ PROBES = 30
 class Secret(Record, frozen=True, kw_only=True):
     format: Literal[1]
     target: str
+    labels: tuple[str, ...]
     probes: Annotated[int, Meta(ge=1, le=10**6)]
     decoys: Annotated[int, Meta(ge=1, le=100)]
 
@@ -88,7 +89,7 @@ def mark_canary(
     with atomic_folder(Path(out)) as folder:
         folder.chmod(0o700)
         written = marker.write(folder, own, target, asked, header=options.header)
-        secret = Secret(format=1, target=target, probes=probes, decoys=DECOYS)
+        secret = Secret(format=1, target=target, labels=tuple(names.tolist()), probes=probes, decoys=DECOYS)
         (folder / SECRET).write_bytes(to_json(secret, indent=2))
     marked, probe_file = (str(Path(out) / name) for name in written)
     return Kit(marked=marked, probes=probe_file, target=target, rows=len(own))
@@ -126,8 +127,15 @@ def _hits(answers: Source, secret: Secret) -> Array:
             "Give the model's answers to the probes, row for row."
         )
     # `predict` puts an apostrophe before a label that a spreadsheet would run.
-    found = _matching(predictions, secret.target) | _matching(predictions, f"'{secret.target}")
-    return np.reshape(found, (-1, secret.probes))
+    predictions = [text.removeprefix("'") for text in predictions]
+    if not any(
+        _matching(predictions, label.removeprefix("'")).any() for label in (secret.target, *secret.labels)
+    ):
+        raise InputError(
+            f"The predictions are {listing(sorted(set(predictions)))}, but the labels are "
+            f"{listing(secret.labels)}. Give the labels themselves, not their numbers or scores."
+        )
+    return np.reshape(_matching(predictions, secret.target.removeprefix("'")), (-1, secret.probes))
 
 
 def _matching(labels: list[str], target: str) -> Array:

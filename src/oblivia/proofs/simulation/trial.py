@@ -148,7 +148,9 @@ def run_trial(
     task = Task(
         architecture or Architecture(name="mlp", input_shape=x.shape[1:], classes=classes, widths=(32, 32)),
         recipe,
-        *map(torch.from_numpy, (x, y, erased)),
+        x=torch.from_numpy(x),
+        y=torch.from_numpy(y),
+        forget=torch.from_numpy(erased),
         seed=digest("trial", seed),
     )
     measure = _Judge(Examples.of(test), task.examples.subset(chosen if chosen.any() else erased), probes)

@@ -69,7 +69,8 @@ class Leaves:
 
     def follow(self, files: Transaction, rows: Sequence[tuple[bytes, bytes]], index: int) -> list[Leaf]:
         """The leaf of each owner and content in `rows`, as of the message `index`. All others are erased."""
-        unmatched, gone = defaultdict(list), []
+        unmatched: dict[tuple[bytes, bytes], list[Leaf]] = defaultdict(list)
+        gone: list[Leaf] = []
         for leaf in self._all:
             (unmatched[leaf.owner, leaf.content] if leaf.removed == _STILL_HERE else gone).append(leaf)
         present = [unmatched[row].pop() if unmatched.get(row) else _new_leaf(*row, index) for row in rows]
