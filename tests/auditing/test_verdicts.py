@@ -152,6 +152,12 @@ def test_the_number_of_people_that_it_asks_for_is_about_enough():
     assert passes(finding.people_needed // 4) < 0.6 < 0.75 < passes(finding.people_needed)
 
 
+def test_a_finding_on_very_few_people_holds_no_figure_of_theirs():
+    finding = judge(sets(0, people=4, references=100, copies=10))
+    assert (finding.rate, finding.interval, finding.statistics) == (None, None, {})
+    assert judge(sets(0, people=5, references=100, copies=10)).rate is not None
+
+
 class TestControl:
     def test_an_original_that_shows_no_membership_leaves_no_rate(self):
         finding = judge(RETRAINED, original=rescored(RETRAINED, (UNSEEN,) * 3))

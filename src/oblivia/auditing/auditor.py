@@ -11,11 +11,14 @@ from oblivia.auditing.methods import Method, method_named
 from oblivia.auditing.overlap import refuse_overlap
 from oblivia.auditing.rate_audit import audit_rate
 from oblivia.auditing.relearning import with_relearning
-from oblivia.auditing.samples import Samples
+from oblivia.auditing.samples import Sample, Samples
 from oblivia.auditing.scores import Mask, Scores, ScoreSets, refuse_rows
 from oblivia.core.errors import InputError
 from oblivia.core.evidence import Verdict
 from oblivia.core.hashing import derive_seed
+
+# A mean over fewer people than this is close to one person's score, and a receipt would keep it for ever.
+MIN_PEOPLE_FOR_FIGURES = 5
 
 # One verdict speaks for all the erased rows, so the gravest part decides.
 _GRAVITY = (Verdict.NOT_FORGOTTEN, Verdict.OVER_FORGOTTEN, Verdict.INCONCLUSIVE, Verdict.FORGOTTEN)
@@ -77,6 +80,8 @@ def audit_scores(
         skipped["relearning"] = "The relearned scores are identical to the model's own."
     else:
         finding = with_relearning(finding, _judged(relearned, original, method_named("witness"), seed))
+    if Sample.whole(forgotten).people < MIN_PEOPLE_FOR_FIGURES:
+        finding = replace(finding, rate=None, interval=None, statistics={})
     statistics = {name: float(f"{x:.4g}") for name, x in finding.statistics.items() if math.isfinite(x)}
     return replace(
         finding, method=chosen.name, not_tested=finding.not_tested | skipped, statistics=statistics

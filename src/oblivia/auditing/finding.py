@@ -27,7 +27,7 @@ class Finding(Record, frozen=True, kw_only=True):
 
     Attributes:
         rate: The forgetting rate: 0 if the erased rows look like members, 1 if they look like unseen rows.
-            None where there is no signal, and for a whole class.
+            None where there is no signal, for a whole class, and for fewer than 5 people.
         interval: The rate's 90% confidence interval, with the person as the unit.
         reason: One sentence on why the verdict is what it is.
         powered: Whether this audit would have caught a model that kept the rows.

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from oblivia.auditing.auditor import refuse_empty
+from oblivia.auditing.overlap import refuse_copies
 from oblivia.auditing.scores import RowError, Scores, ScoreSets, log_probabilities, rows_of, widened
 from oblivia.core.errors import InputError, listing
 
@@ -40,13 +42,25 @@ class Rows(NamedTuple):
         return np.frombuffer(b"".join(hashlib.sha256(row).digest()[:8] for row in rows), np.uint64)
 
 
-def classes_of(model: Any) -> list[Any] | None:
+def function_sets(
+    model: Any, original: Any, data: dict[str, Any], classes: Sequence[Any] | None
+) -> tuple[ScoreSets, ScoreSets | None]:
+    """The scores of the model, and of the original if there is one."""
+    sets = [Rows.of(rows, name) for name, rows in data.items()]
+    refuse_empty([len(rows.y) > 0 for rows in sets])
+    refuse_copies([rows.fingerprints() for rows in sets], "inputs")
+    # A model that was refitted without a class has no column for it, but the original has.
+    names = _classes_of(original) or _classes_of(model) if classes is None else np.asarray(classes).tolist()
+    return _scores(model, sets, names), None if original is None else _scores(original, sets, names)
+
+
+def _classes_of(model: Any) -> list[Any] | None:
     """The labels of a model's columns, if it says: scikit-learn's estimators and their bound methods do."""
     classes = getattr(getattr(model, "__self__", model), "classes_", None)
     return None if classes is None else list(np.asarray(classes).tolist())
 
 
-def score_function(model: Any, sets: Sequence[Rows], classes: list[Any] | None) -> ScoreSets:
+def _scores(model: Any, sets: Sequence[Rows], classes: list[Any] | None) -> ScoreSets:
     """The model's scores, with a column for each of `classes`. Without those, labels are column numbers."""
     predict = getattr(model, "predict_proba", model)
     if not callable(predict):
@@ -65,7 +79,7 @@ def score_function(model: Any, sets: Sequence[Rows], classes: list[Any] | None) 
             if classes is None:
                 scores.append(Scores(logits, rows.y, rows.people))
             else:
-                own = classes_of(model) or classes
+                own = _classes_of(model) or classes
                 scores.append(Scores(widened(logits, own, classes), _numbered(rows.y, classes), rows.people))
     return ScoreSets(*scores)
 

@@ -4,18 +4,13 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from oblivia.auditing.attacks.base import ShadowAttack
-from oblivia.auditing.attacks.ruli import Ruli
 from oblivia.auditing.auditor import audit_scores, refuse_empty
 from oblivia.auditing.finding import Finding
-from oblivia.auditing.function_scores import Rows, classes_of, score_function
+from oblivia.auditing.function_scores import function_sets
 from oblivia.auditing.methods import Method, method_named
 from oblivia.auditing.outputs import Outputs
-from oblivia.auditing.overlap import refuse_copies
 from oblivia.auditing.scores import ScoreSets
-from oblivia.auditing.views import ViewMethod
 from oblivia.core.errors import InputError
 from oblivia.core.files import PathLike
 from oblivia.core.workers import IN_PROCESS, Workers
@@ -75,47 +70,24 @@ def audit(
     if original is not None and _is_network(original) != _is_network(model):
         raise InputError("Only one of the model and the original is a PyTorch module. Give both in one form.")
 
-    if not _is_network(model):
-        if relearn or isinstance(chosen, ShadowAttack):
-            raise InputError(
-                f"Only a PyTorch model can be trained here, for {'relearn' if relearn else chosen.name}. "
-                "Train the other models yourself, and give their scores to oblivia.auditing.audit_scores."
-            )
-        sets, control = _function_sets(model, original, data, classes)
-        again = None
-    else:
-        from oblivia.auditing.network_scores import RELEARNING, relearned, score_network
-        from oblivia.auditing.shadow_models import SHADOWS, train_shadows
-        from oblivia.models.examples import Examples
+    if _is_network(model):
+        from oblivia.auditing.network_scores import network_sets, read_sets
+        from oblivia.auditing.shadow_models import shadows_for
 
         if classes is not None:
             raise InputError("A PyTorch model's labels are the numbers of its logits. Leave out `classes`.")
-        examples = [Examples.of(rows, name=name) for name, rows in data.items()]
-        refuse_empty([len(each) > 0 for each in examples])
-        refuse_copies([each.fingerprints() for each in examples], "inputs")
-        shadows = None
-        if isinstance(chosen, ShadowAttack):
-            if factory is None or recipe is None:
-                raise InputError(f"{chosen.name} trains shadow models. Give a factory and a recipe for them.")
-            if isinstance(chosen, Ruli) != (unlearner is not None):
-                raise InputError(
-                    "ruli needs an unlearner, and no other method takes one. Give both or neither."
-                )
-            shadows = train_shadows(
-                factory,
-                recipe,
-                Examples.concat(*examples),
-                count=chosen.shadows or SHADOWS,
-                unlearner=unlearner,
-                seed=seed,
-                workers=workers,
-                device=device,
-            )
-        layer = chosen.layer if isinstance(chosen, ViewMethod) else None
-        sets = score_network(model, examples, layer=layer, shadows=shadows)
-        control = None if original is None else score_network(original, examples)
-        steps = RELEARNING if isinstance(relearn, bool) else relearn
-        again = score_network(relearned(model, examples[1], steps, seed=seed), examples) if relearn else None
+        examples = read_sets(data)
+        shadows = shadows_for(
+            chosen, examples, factory, recipe, unlearner=unlearner, seed=seed, workers=workers, device=device
+        )
+        sets, control, again = network_sets(model, original, examples, chosen, shadows, relearn, seed)
+    elif relearn or isinstance(chosen, ShadowAttack):
+        raise InputError(
+            f"Only a PyTorch model can be trained here, for {'relearn' if relearn else chosen.name}. "
+            "Train the other models yourself, and give their scores to oblivia.auditing.audit_scores."
+        )
+    else:
+        (sets, control), again = function_sets(model, original, data, classes), None
 
     finding = audit_scores(**sets._asdict(), original=control, relearned=again, method=chosen, seed=seed)
     outputs.write(sets, finding)
@@ -125,16 +97,3 @@ def audit(
 def _is_network(model: object) -> bool:
     # Whoever made a module has imported torch; nobody else should wait for it.
     return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
-
-
-def _function_sets(
-    model: Any, original: Any, data: dict[str, Any], classes: Sequence[Any] | None
-) -> tuple[ScoreSets, ScoreSets | None]:
-    sets = [Rows.of(rows, name) for name, rows in data.items()]
-    refuse_empty([len(rows.y) > 0 for rows in sets])
-    refuse_copies([rows.fingerprints() for rows in sets], "inputs")
-    # A model that was refitted without a class has no column for it, but the original has.
-    names = classes_of(original) or classes_of(model) if classes is None else np.asarray(classes).tolist()
-    return score_function(model, sets, names), None if original is None else score_function(
-        original, sets, names
-    )

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 
 from torch import nn
 
+from oblivia.auditing.auditor import refuse_empty
+from oblivia.auditing.methods import Method
+from oblivia.auditing.overlap import refuse_copies
 from oblivia.auditing.scores import Scores, ScoreSets, Shadows, rows_of
+from oblivia.auditing.views import ViewMethod
 from oblivia.core.hashing import derive_seed
 from oblivia.models.examples import Examples
 from oblivia.models.inference import features, logits
@@ -15,6 +19,32 @@ from oblivia.models.schedule import SeededSchedule
 from oblivia.models.trainer import Trainer
 
 RELEARNING = Recipe(epochs=5, learning_rate=3e-3)
+
+
+def read_sets(data: dict[str, object]) -> list[Examples]:
+    sets = [Examples.of(rows, name=name) for name, rows in data.items()]
+    refuse_empty([len(examples) > 0 for examples in sets])
+    refuse_copies([examples.fingerprints() for examples in sets], "inputs")
+    return sets
+
+
+def network_sets(
+    model: nn.Module,
+    original: nn.Module | None,
+    sets: Sequence[Examples],
+    method: Method,
+    shadows: Shadows | None,
+    relearn: bool | Recipe,
+    seed: int,
+) -> tuple[ScoreSets, ScoreSets | None, ScoreSets | None]:
+    """The scores of the model, of the original, and of the relearned copy."""
+    layer = method.layer if isinstance(method, ViewMethod) else None
+    recipe = RELEARNING if isinstance(relearn, bool) else relearn
+    return (
+        score_network(model, sets, layer=layer, shadows=shadows),
+        None if original is None else score_network(original, sets),
+        score_network(relearned(model, sets[1], recipe, seed=seed), sets) if relearn else None,
+    )
 
 
 def score_network(

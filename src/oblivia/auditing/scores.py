@@ -82,7 +82,7 @@ class Scores:
         self.labels = _labels(labels, *self.logits.shape)
         self.people = None if people is None else _ids(people, len(self))
         self.features = None if features is None else as_matrix(features, "features")
-        self.shadows = shadows
+        self.shadows = None if shadows is None else _shadows(shadows, len(self))
         # The maximum is NaN or +∞ if any logit is, and −∞ if no class is possible.
         refuse_rows(
             ~np.isfinite(self.logits.max(1, initial=-np.inf)),
@@ -91,10 +91,6 @@ class Scores:
         if self.features is not None:
             _refuse_shape(self.features, (len(self), self.features.shape[1]), "features")
             refuse_rows(~np.isfinite(self.features).all(1), "a feature is not finite. Check the model.")
-        if shadows is not None:
-            for part in (shadows.margins, shadows.roles):
-                _refuse_shape(part, (len(self), shadows.margins.shape[-1]), "shadows' margins or roles")
-            refuse_rows(np.isnan(shadows.margins).any(1), "a shadow's margin is NaN. Check that model.")
         self.margins = margins(self.logits, self.labels)
 
     @classmethod
@@ -199,6 +195,15 @@ def _refuse_shape(values: NDArray[Any], shape: tuple[int, ...], what: str) -> No
         raise InputError(
             f"The {what} have the shape {values.shape}. It must be {shape}, to match the scores."
         )
+
+
+def _shadows(shadows: Shadows, rows: int) -> Shadows:
+    values, roles = as_matrix(shadows.margins, "shadows' margins"), np.asarray(shadows.roles)
+    for part in (values, roles):
+        _refuse_shape(part, (rows, values.shape[1]), "shadows' margins or roles")
+    refuse_rows(np.isnan(values).any(1), "a shadow's margin is NaN. Check that model.")
+    refuse_rows(~np.isin(roles, list(Role)).all(1), "a role is not 0 (out), 1 (in) or 2 (unlearned).")
+    return Shadows(values, roles, shadows.before)
 
 
 def _ids(people: ArrayLike, rows: int) -> NDArray[Any]:

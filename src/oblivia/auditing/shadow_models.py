@@ -1,11 +1,14 @@
 """Shadow models: networks trained like the audited one, each on a random half of the audit's people."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 from torch import nn
 
+from oblivia.auditing.attacks.base import ShadowAttack
+from oblivia.auditing.attacks.ruli import Ruli
+from oblivia.auditing.methods import Method
 from oblivia.auditing.scores import Floats, Indices, Role, Shadows, margins
 from oblivia.core.errors import InputError
 from oblivia.core.hashing import derive_seed
@@ -22,6 +25,30 @@ SHADOWS = 8
 
 # The method under audit: from a model, its rows to retain and its rows to forget, to the model afterwards.
 Unlearner = Callable[[nn.Module, Examples, Examples], nn.Module]
+
+
+def shadows_for(
+    method: Method,
+    sets: Sequence[Examples],
+    factory: Factory | None,
+    recipe: Recipe | None,
+    *,
+    unlearner: Unlearner | None,
+    seed: int,
+    workers: Workers,
+    device: Device,
+) -> Shadows | None:
+    """What the method needs, if anything, on the rows of the three sets in turn."""
+    if isinstance(method, Ruli) != (unlearner is not None):
+        raise InputError("ruli needs an unlearner, and no other method takes one. Give both or neither.")
+    if not isinstance(method, ShadowAttack):
+        return None
+    if factory is None or recipe is None:
+        raise InputError(f"{method.name} trains shadow models. Give a factory and a recipe for them.")
+    examples, count = Examples.concat(*sets), method.shadows or SHADOWS
+    return train_shadows(
+        factory, recipe, examples, count=count, unlearner=unlearner, seed=seed, workers=workers, device=device
+    )
 
 
 def train_shadows(
