@@ -82,6 +82,7 @@ def test_a_dry_run_changes_nothing(ws, cli):
         (["--person", "P00001", "P99999"], "'P99999'"),
         (["--person", "p00001"], "'p00001'"),
         (["--person", " "], "empty"),
+        (["--person", "1.0E+7", "--missing", "record"], "spreadsheet"),
         ([], "exactly one"),
         (["--person", "P00001", "--class", "home"], "exactly one"),
         (["--class", "hom"], "'home'"),

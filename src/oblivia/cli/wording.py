@@ -158,12 +158,10 @@ def _quality(quality: Quality | None, before: Quality | None = None) -> list[tup
         f"{name}: {moved(before.recall.get(name) if before else None, quality.recall[name])}"
         for name in sorted(worst)
     ]
+    balanced = figure("balanced_accuracy")
     more = " (the lowest; --json has all)" if len(quality.recall) > len(worst) else ""
     rows = [
-        (
-            "Accuracy",
-            f"{figure('accuracy')}, balanced {figure('balanced_accuracy')}, on {quality.rows:,} held-out rows",
-        ),
+        ("Accuracy", f"{figure('accuracy')}, balanced {balanced}, on {quality.rows:,} held-out rows"),
         ("Recall", ", ".join(recall) + more),
     ]
     if quality.roc_auc is not None:

@@ -14,7 +14,7 @@ from oblivia.workspace.requests import today
 from oblivia.workspace.workspace import Workspace
 
 
-def write_report(workspaces: Workspace | Sequence[Workspace], out: PathLike) -> Path:
+def write_report(workspaces: Workspace | Sequence[Workspace], output: PathLike) -> Path:
     """Write the report on one workspace or several, after verifying each one's files and signatures."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("oblivia.report", "templates"),
@@ -32,5 +32,5 @@ def write_report(workspaces: Workspace | Sequence[Workspace], out: PathLike) -> 
         accuracy_chart=accuracy_chart,
         audit_chart=audit_chart,
     )
-    write_atomic(Path(out), page.encode(errors="replace"))
-    return Path(out)
+    write_atomic(Path(output), page.encode(errors="replace"))
+    return Path(output)

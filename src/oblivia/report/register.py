@@ -17,13 +17,13 @@ COLUMNS = (
 )
 
 
-def write_register(workspaces: Workspace | Sequence[Workspace], out: PathLike) -> Path:
+def write_register(workspaces: Workspace | Sequence[Workspace], output: PathLike) -> Path:
     """Write a CSV file with a row for each request. It holds tickets, but no ids."""
     rows = [_row(history, request) for history in histories(workspaces) for request in history.requests]
     cells = {name: ["" if row.get(name) is None else str(row[name]) for row in rows] for name in COLUMNS}
-    with table_writer(Path(out)) as write:
+    with table_writer(Path(output)) as write:
         write(table({name: strings(values) for name, values in cells.items()}))
-    return Path(out)
+    return Path(output)
 
 
 def _row(history: History, request: Request) -> dict[str, object]:

@@ -49,15 +49,15 @@ class BaseWorkspace:
         """Every entry of the ledger, oldest first, with its signature and its place checked."""
         return [entry for entry, _ in self._store.view(journal.read_all)]
 
-    def export_ledger(self, out: PathLike) -> Head:
+    def export_ledger(self, output: PathLike) -> Head:
         """Write the signed ledger with its pseudonyms and row keys, for `restore`."""
         with self._store.change() as files:
             head, items = journal.head(files), tuple(item for _, item in journal.read_all(files))
             ledger = ExportedLedger(format=1, head=Envelope.seal(HEAD, head, files.signer()), items=items)
-        write_atomic(self._outside(out), to_json(ledger))
+        write_atomic(self._outside(output), to_json(ledger))
         return head
 
-    def export_head(self, out: PathLike, *, since: PathLike | None = None) -> Head:
+    def export_head(self, output: PathLike, *, since: PathLike | None = None) -> Head:
         """Write a signed head of the ledger and, given an older head, the proof that this one extends it."""
         with self._store.change() as files:
             head = journal.head(files)
@@ -68,7 +68,7 @@ class BaseWorkspace:
                 proof = consistency_proof(envelopes, min(old.size, head.size))
                 check_extends(old, head, proof)
             signed = SignedHead(format=1, head=Envelope.seal(HEAD, head, files.signer()), consistency=proof)
-        write_atomic(self._outside(out), to_json(signed, indent=2))
+        write_atomic(self._outside(output), to_json(signed, indent=2))
         return head
 
     def receipt(self, person: str) -> Receipt:

@@ -64,10 +64,10 @@ class Classifier:
         return pa.concat_tables(self._predictions(data, reading))
 
     def write_predictions(
-        self, data: Source, out: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS
+        self, data: Source, output: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS
     ) -> int:
         """Stream the same table to a CSV or Parquet file, or to stdout. Returns its number of rows."""
-        target, count = None if out is None else Path(out), 0
+        target, count = None if output is None else Path(output), 0
         if (
             target
             and target.exists()

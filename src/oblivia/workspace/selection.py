@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.hashing import digest
-from oblivia.data.ids import explain_unknown_id
+from oblivia.data.arrays import strings
+from oblivia.data.ids import check_ids, explain_unknown_id
 from oblivia.data.rows import content_keys, where_mask
 from oblivia.data.schema import Schema
 from oblivia.ledger.entries import Annex
@@ -62,8 +63,9 @@ def clean_ids(people: Iterable[object]) -> tuple[str, ...]:
     ids = tuple(dict.fromkeys(str(person).strip() for person in given))
     if not ids or "" in ids:
         raise InputError("The request is empty, or has an empty id. Name each person to erase.")
-    if not all(person.isprintable() or person == person.encode(errors="replace").decode() for person in ids):
+    if not all(person == person.encode(errors="replace").decode() for person in ids):
         raise InputError("An id is not valid text. Check the terminal's encoding.")
+    check_ids(strings(ids), "The request")
     return ids
 
 
@@ -103,7 +105,7 @@ def row_keys(snapshot: Snapshot, rows: pa.Table, schema: Schema) -> list[str]:
 def explain_unknown(rows: Rows, unknown: list[str]) -> str:
     """A sentence on ids that a spreadsheet seems to have damaged, or nothing."""
     for person in unknown[:_EXPLAINED_IDS]:
-        digits = person.removesuffix(".0").lstrip("0")
+        digits = person.lstrip("0")
         lengths = range(len(digits), _LONGEST_PADDED_ID + 1) if digits.isdecimal() else ()
         if hint := explain_unknown_id(person, rows.holding(digits.zfill(length) for length in lengths)):
             return hint

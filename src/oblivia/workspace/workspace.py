@@ -266,18 +266,18 @@ class Workspace(BaseWorkspace):
         """Row for row: the id, `prediction`, and `prob_<class>` for each class."""
         return self.classifier().predict(data, reading=reading)
 
-    def export(self, out: PathLike) -> Path:
+    def export(self, output: PathLike) -> Path:
         """Write the model and `model.json` into a folder, and record that copy. Returns the model's path."""
         with self._change() as change:
-            files = exporting.export_files(change, self._outside(out))
-            exporting.record_copy(change, "export", Path(out))
+            files = exporting.export_files(change, self._outside(output))
+            exporting.record_copy(change, "export", Path(output))
         # After the commit: a record of a copy that is not there does less harm than the reverse.
         for path, content in files.items():
             write_atomic(path, content)
-        return Path(out) / change.settings.model_file
+        return Path(output) / change.settings.model_file
 
     def filter(
-        self, data: Source, out: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS
+        self, data: Source, output: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS
     ) -> Filtered:
         """Copy a table without the rows of erased people, to a file or to stdout."""
 
@@ -289,7 +289,7 @@ class Workspace(BaseWorkspace):
         settings = self._settings()
         if settings.source.person is None:
             raise InputError("This workspace has no person column, so it cannot recognise people in a table.")
-        target = None if out is None else self._outside(out)
+        target = None if output is None else self._outside(output)
         is_barred = self._store.view(prepare)
         kept, dropped = copy_without(
             data, target, settings.source.person, is_barred, settings.remembered(reading)
