@@ -1,0 +1,26 @@
+"""Run by .ci/wheel, without the extras: every module of the installed package loads, and so every method."""
+
+import importlib
+import pkgutil
+from pathlib import Path
+
+import oblivia
+from oblivia.auditing.methods import METHODS as AUDITS
+from oblivia.cli.app import COMMANDS
+from oblivia.forgetting.methods import METHODS
+
+if __name__ == "__main__":
+    folder = Path(oblivia.__file__).parent
+    assert "site-packages" in folder.parts
+    assert (folder / "py.typed").exists()
+    names = {module.name for module in pkgutil.walk_packages(oblivia.__path__, "oblivia.")} - {
+        "oblivia.__main__"
+    }
+    named = [f"forgetting.{method.module}" for method in METHODS.values()]
+    named += [f"auditing.{target}" for target in AUDITS.values()] + [
+        f"cli.{target}" for _, target, _ in COMMANDS
+    ]
+    assert {f"oblivia.{name.partition(':')[0]}" for name in named} <= names
+    for name in sorted(names):
+        importlib.import_module(name)
+    print(f"{len(names)} modules load, with {len(METHODS)} forgetting methods and {len(AUDITS)} audits.")
