@@ -1,0 +1,1 @@
+"""Agents: regret, the cost of an erasure, the theory, and speed."""
