@@ -47,12 +47,16 @@ def run(page):
     )
 
     trials = [make(request, seed, kind=traces.Probed) for request in REQUESTS for seed in SEEDS]
-    results = list(WORKERS.map(partial(_measure, rates), trials))
+    report(page, list(WORKERS.map(partial(measure, rates), trials)))
+
+
+def report(page, results):
     measurements = [row for rows, _ in results for row in rows]
     comparison = Comparison.of(row for row in measurements if row.effort not in cost.EFFORTS)
     write_tables(page, PICTURES, comparison)
     traces.write_traces(page, PICTURES, comparison.requests["class"], [left for _, left in results if left])
-    cost.write_costs(page, PICTURES, Comparison.of(measurements))
+    if len(measurements) > len(comparison.measurements):
+        cost.write_costs(page, PICTURES, Comparison.of(measurements))
 
     rows, regrow = by_method(comparison, "random"), by_method(comparison, "class")["regrow"]
     ratio = rows["scout"].kl_forget / rows[FLOOR].kl_forget
@@ -78,12 +82,12 @@ def _tune(share):
     return tuning.distances(*share)
 
 
-def _measure(rates, trial):
+def measure(rates, trial, efforts=cost.EFFORTS):
     def attempt(name, effort):
         return trial.attempt(name, effort=effort, rate=rates.get(name, 1))
 
     rows = trial.run([], [DEFAULT_EFFORT])
     rows += [attempt(name, DEFAULT_EFFORT) for name in METHODS if not obstacle(name, trial.task)]
     if ours := {"random": "scout", "class": "regrow"}.get(trial.name):
-        rows += [attempt(name, effort) for name in (SHORT, ours) for effort in cost.EFFORTS]
+        rows += [attempt(name, effort) for name in (SHORT, ours) for effort in efforts]
     return rows, trial.traces

@@ -61,7 +61,7 @@ def test_the_gate_finds_the_trace_that_a_mask_leaves():
     assert caught.value.attempts[0].audit.verdict == "not-forgotten"
     result = erase("class", method="mask", accept=True)
     assert result.audit.verdict == "not-forgotten"
-    assert result.overridden[0] in result.notes[-1]
+    assert result.overridden[0] in str(result)
 
 
 def test_auto_escalates_to_more_effort_and_at_last_to_a_retrain(method_gives):
@@ -95,6 +95,17 @@ def test_the_gate_lets_through_what_a_retrain_does_to_a_subgroup(monkeypatch):
     )
     result = erase("subgroup", method="scout")
     assert (result.audit.verdict, result.overridden) == ("inconclusive", ())
+
+
+def test_the_gate_refuses_a_model_that_was_pushed_past_a_retrain(monkeypatch):
+    def mislead(_name, task):
+        rows = Examples.concat(task.retain, task.forget.with_labels((task.forget.labels + 1) % tiny.CLASSES))
+        return Candidate(train(tiny.plain, rows, tiny.RECIPE))
+
+    monkeypatch.setattr(path, "run_method", mislead)
+    result = erase(budget=0)
+    assert [attempt.audit.verdict for attempt in result.attempts] == ["over-forgotten"]
+    assert result.method == "retrain"
 
 
 def test_without_unseen_rows_the_audit_is_inconclusive_and_a_requirement_fails():

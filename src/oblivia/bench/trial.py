@@ -72,8 +72,7 @@ class Trial:
         """Doing nothing, a second retrain, then at each effort a short retrain and the methods that apply."""
         names = [SHORT, *(name for name in methods if not obstacle(name, self.task))]
         return [
-            self.measure(NOTHING, self.task.model, seconds=0.0),
-            self.measure(FLOOR, *self.timed(partial(self._train, self.task.retain, "floor"))),
+            *self._references,
             *(self.attempt(name, effort=effort) for effort in efforts for name in names),
         ]
 
@@ -105,8 +104,8 @@ class Trial:
             method=name,
             effort=effort,
             seed=self.seed,
-            kl_test=mean_kl(self._reference.unseen.logits, test.logits),
-            kl_forget=mean_kl(self._reference.forgotten.logits, forget.logits),
+            kl_test=mean_kl(self._ideal.unseen.logits, test.logits),
+            kl_forget=mean_kl(self._ideal.forgotten.logits, forget.logits),
             test_accuracy=float((test.logits.argmax(1) == test.labels)[kept].mean()),
             forget_accuracy=float((forget.logits.argmax(1) == forget.labels).mean()),
             verdict=finding.verdict,
@@ -126,7 +125,12 @@ class Trial:
         return result, clock() - started
 
     @cached_property
-    def _reference(self) -> ScoreSets:
+    def _references(self) -> tuple[Measurement, Measurement]:
+        floor = self.timed(partial(self._train, self.task.retain, "floor"))
+        return self.measure(NOTHING, self.task.model, seconds=0.0), self.measure(FLOOR, *floor)
+
+    @cached_property
+    def _ideal(self) -> ScoreSets:
         return self.request.gate.scores(self.retrain[0])
 
     def _train(self, rows: Examples, purpose: str) -> nn.Module:

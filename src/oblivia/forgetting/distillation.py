@@ -6,7 +6,7 @@ over the forget rows, which would leave a small request with almost none.
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -15,11 +15,13 @@ from torch import Tensor, nn
 from oblivia.forgetting.descent import Draws, descend, tuning_recipe
 from oblivia.forgetting.task import Task
 from oblivia.models.examples import Examples
-from oblivia.models.inference import logits, recompute_statistics
+from oblivia.models.inference import logits, norm_layers, recompute_statistics
 from oblivia.models.runtime import device_of
 
 # Where the student already agrees with its targets, Adam's usual 1e-8 turns rounding noise into full steps.
 ADAM_EPSILON = 1e-4
+# SGD's usual rates are stable only while BatchNorm rescales each batch, which here it does not.
+FROZEN_SGD_RATE = 0.1
 STATISTICS_ROWS = 2048
 # A step has one and a half batches, and the targets cost forward passes besides.
 STEP_COST = 1.7
@@ -70,6 +72,8 @@ class Lesson:
 
         # Forgetting that is learnt against the old statistics is undone when they are replaced.
         refresh_statistics(task, student)
+        if task.recipe.optimiser == "sgd" and norm_layers(student):
+            task = replace(task, rate=FROZEN_SGD_RATE * task.rate)
         recipe = tuning_recipe(task, self.steps, epsilon=ADAM_EPSILON, weight_decay=0.0, augment=False)
         descend(task, student, self.examples, recipe, draws, loss=loss, freeze_statistics=True)
         return student

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from oblivia.forgetting.proxies.gaussians import Floats, Moments
-from oblivia.forgetting.task import DeclinedError, Task
+from oblivia.forgetting.task import Task
 from oblivia.models.examples import Examples
 from oblivia.models.inference import features, logits
 
@@ -66,9 +66,7 @@ def middle_layer(model: nn.Module, examples: Examples) -> str:
             if list(layer.parameters(recurse=False)):
                 hooks.enter_context(layer.register_forward_hook(partial(record, name)))
         logits(model, rows)
-    if not called:
-        raise DeclinedError("the model has no layer whose output has one entry a row")
-    return called[(len(called) - 1) // 2]
+    return called[(len(called) - 1) // 2] if called else ""  # That is the name of the model itself.
 
 
 def _inputs(examples: Examples) -> Floats:

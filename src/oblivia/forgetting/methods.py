@@ -31,7 +31,7 @@ class Method:
 
 METHODS = {
     "scout": Method("scout", 1.0, needs_start=True),
-    "regrow": Method("regrow", 3.0, needs_start=True),
+    "regrow": Method("regrow", 1.0, needs_start=True),
     "mask": Method("mask", 1.0, classes_only=True),
     "lda": Method("proxy", 1.0, proxy="lda"),
     "qda": Method("proxy", 1.0, proxy="qda"),
@@ -41,9 +41,9 @@ METHODS = {
     "dir-2c": Method("dirac", 1.0),
     "finetune": Method("baselines.finetune", 3.0),
     "ascent-finetune": Method("baselines.ascent_finetune", 3.0),
-    "scrub": Method("baselines.scrub", 0.3),
-    "salun": Method("baselines.salun", 0.1),
-    "fisher": Method("baselines.fisher", 1.0),
+    "scrub": Method("baselines.scrub", 0.1),
+    "salun": Method("baselines.salun", 0.03),
+    "fisher": Method("baselines.fisher", 3.0),
 }
 
 

@@ -74,14 +74,7 @@ def _retrain(route: ExactRoute, gate: Gate, policy: Policy) -> Result[nn.Module 
     if not exact and policy.require == "forgotten" and finding.verdict != Verdict.FORGOTTEN:
         seconds = time.perf_counter() - started
         return Attempt(method=route.name, refusal=_unmet(finding), seconds=seconds, audit=finding)
-    notes = []
-    if not exact:
-        notes.append("Your own trainer made this model from the retain rows. What else it read is not known.")
-    elif model is not None and finding.verdict != Verdict.FORGOTTEN:
-        notes.append("This model never saw the erased rows. That guarantee does not rest on the audit.")
-    return Result(
-        model=model, method=route.name, guarantee=route.guarantee, audit=finding, notes=tuple(notes)
-    )
+    return Result(model=model, method=route.name, guarantee=route.guarantee, audit=finding)
 
 
 def _approximate(rung: Approximate, request: Request, policy: Policy) -> Result[nn.Module | None] | Attempt:
@@ -109,17 +102,13 @@ def _approximate(rung: Approximate, request: Request, policy: Policy) -> Result[
         guarantee=Guarantee.APPROXIMATE,
         audit=review.finding,
         overridden=review.objections,
-        notes=(
-            *_limits(request),
-            *candidate.notes,
-            *(f"Accepted against this objection: {objection}" for objection in review.objections),
-        ),
+        notes=(*_limits(request), *candidate.notes),
     )
 
 
 def _limits(request: Request) -> list[str]:
     task = request.task
-    notes = ["The new weights come from ones that saw the erased rows, and the output layer keeps its size."]
+    notes = []
     if norm_layers(task.model):
         notes.append("Running statistics were recomputed on retain rows, before the audit.")
     if request.recipe is None:

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from torch import nn
 
 from oblivia.auditing.finding import Finding
-from oblivia.core.evidence import Guarantee
+from oblivia.core.evidence import Guarantee, Verdict
 from oblivia.unlearning.policy import Attempt
 
 Model_co = TypeVar("Model_co", bound=nn.Module | None, covariant=True)
@@ -18,7 +18,7 @@ class Result(Generic[Model_co]):
 
     Attributes:
         overridden: The objections that `accept` set aside.
-        notes: What a receipt should add: the limits of the guarantee, and what was tried first.
+        notes: What is particular to this erasure, in sentences for a receipt.
         attempts: The candidates that were turned down on the way.
     """
 
@@ -32,5 +32,12 @@ class Result(Generic[Model_co]):
     seconds: float = 0.0
 
     def __str__(self) -> str:
-        head = f"{self.method} ({self.guarantee}), in {self.seconds:.1f} s. Audit: {self.audit.headline}."
-        return "\n".join([head, self.audit.reason, *self.notes])
+        lines = [
+            f"{self.method}, in {self.seconds:.1f} s. It is {self.guarantee}: {self.guarantee.meaning}.",
+            f"Audit: {self.audit.headline}. {self.audit.reason}",
+            *self.notes,
+            *(f"Accepted against this objection: {objection}" for objection in self.overridden),
+        ]
+        if self.guarantee == Guarantee.EXACT and self.audit.verdict != Verdict.FORGOTTEN:
+            lines.append("An exact result does not rest on the audit.")
+        return "\n".join(lines)
