@@ -69,7 +69,8 @@ with tempfile.TemporaryDirectory() as scratch:
     workspace.add_requests(["user7", "user8"])
     outcome = workspace.forget(pending=True)
     print(f"Erased {outcome.rows} messages ({outcome.guarantee}). Accuracy: {outcome.heldout_accuracy:.2f}")
-    print(oblivia.check_receipt(workspace.receipt("user7"), key=workspace.public_key))
+    checked = oblivia.check_receipt(workspace.receipt("user7"), key=workspace.public_key)
+    print(f"The receipt of {checked.person} verifies: {checked.claims[0].standing}.")
 
     model = make_model()
     safetensors.torch.load_model(model, workspace.export(Path(scratch) / "export"))
