@@ -66,7 +66,9 @@ def test_models_in_a_stack_do_not_share_gradients():
 
 def test_beta_lowers_discrimination_in_the_game(biased):
     with seeded(0):
-        game = game_of(biased, [(0, 0, 1), (0, 10, 1)], channel=lambda r: r.tanh() + 0.3 * torch.randn_like(r))
+        game = game_of(
+            biased, [(0, 0, 1), (0, 10, 1)], channel=lambda r: r.tanh() + 0.3 * torch.randn_like(r)
+        )
         for _ in range(250):
             game.adversary_step(2e-2)
             game.actor_step(5e-3)

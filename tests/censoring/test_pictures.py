@@ -7,6 +7,7 @@ from PIL import Image, PngImagePlugin
 
 from oblivia.censoring import load_censor
 from oblivia.censoring.pictures import detector
+from oblivia.censoring.pictures.extent import marked_pixels
 from oblivia.censoring.pictures.fill import smooth_fill
 from oblivia.censoring.pictures.remover import Remover
 from oblivia.data import pictures
@@ -26,6 +27,16 @@ def test_the_fill_continues_a_slope_and_never_reads_what_it_replaces():
     assert torch.equal(white, black)
     assert torch.allclose(white, slope, atol=0.004)
     assert smooth_fill(slope, torch.ones_like(mask)).isfinite().all()
+
+
+def test_a_faint_edge_is_replaced_on_smooth_ground_and_a_lone_speck_is_spared():
+    x = torch.full((1, 3, 30, 60), 0.5)
+    x[..., 30:] += 0.4 * torch.rand(3, 30, 30, generator=torch.Generator().manual_seed(0))
+    logits = torch.full((1, 1, 30, 60), -9.0)
+    logits[..., 15:25, [10, 50]], logits[..., 2, 20] = 9, 1
+    found = marked_pixels(x, logits)[0, 0]
+    assert found[20].nonzero().flatten().tolist() == [9, 10, 11, 50]
+    assert not found[2].any()
 
 
 def test_the_mask_model_removes_text_and_leaves_clean_pictures(picture_censor):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 
 from oblivia.censoring import storage
 from oblivia.censoring.evidence import AppliedToPictures, PictureEvidence
@@ -45,9 +45,10 @@ class PictureCensor:
         storage.write(Path(folder), description, arrays, {})
 
     def apply(self, picture: Image.Image, *, grow: int = 0) -> Image.Image:
-        """A censored copy in RGB, without metadata. `grow` widens each mark by that many pixels."""
+        """An upright RGB copy, without metadata. `grow` widens each mark by that many pixels."""
         _check_grow(grow)
-        return Image.fromarray(self._remover(np.asarray(picture.convert("RGB")), grow=grow).pixels)
+        upright = np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))
+        return Image.fromarray(self._remover(upright, grow=grow).pixels)
 
     def write(
         self,

@@ -38,7 +38,7 @@ class _Budget(NamedTuple):
 
 
 # For each folder, at the working size.
-TRAINING, TEST, DETECTOR = _Budget(20_000, 2**27), _Budget(500, 2**25), _Budget(500, 2**23)
+TRAINING, TEST, DETECTOR = _Budget(20_000, 2**27), _Budget(500, 2**24), _Budget(500, 2**23)
 
 
 class _Folder(NamedTuple):

@@ -37,13 +37,6 @@ VISIBLE = 4.5 / 255
 """On smooth ground, a pixel counts as marked from this change. Rough ground hides more."""
 ADVERSARY_WEIGHT, AREA_WEIGHT = 0.02, 0.08
 SURVEY_EVERY, SURVEY_PIXELS, KEPT_PIXELS = 100, 2**18, 2**21
-SURE, LIKELY, BESIDE = 0.8, 0.3, 8
-
-
-def marked_pixels(logits: Tensor) -> Tensor:
-    """The surely marked pixels, and likely ones beside them: the rest of a word, but no lone speck."""
-    chance = logits[:, :1].sigmoid()
-    return (chance > LIKELY) & grown(chance > SURE, BESIDE)
 
 
 class _Pool:

@@ -12,6 +12,7 @@ from torch import nn
 
 from oblivia.censoring.pictures import mask, patch
 from oblivia.censoring.pictures.crops import Pixels, to_pixels, to_tensor
+from oblivia.censoring.pictures.extent import marked_pixels
 from oblivia.censoring.pictures.fill import grown, smooth_fill
 from oblivia.censoring.pictures.networks import MaskNet
 from oblivia.models.runtime import device_of, repeatable
@@ -65,6 +66,6 @@ class Remover:
                 found = grown(self.model(x)[1], grow)
                 x = torch.where(found, self.model.rebuild(x), x)
             else:
-                found = grown(mask.marked_pixels(self.model(x)), grow)
+                found = grown(marked_pixels(x, self.model(x)), grow)
                 x = smooth_fill(x, found) if found.any() else x
         return Censored(to_pixels(x), found[:, 0].cpu().numpy())

@@ -23,6 +23,8 @@ from oblivia.data.values import label_key
 from oblivia.data.writers import table_writer
 
 PLOT = "tradeoff.png"
+RESPELLED = ReadOptions(decimal=".")
+"""For a table that has been read once, and so has its numbers in one spelling."""
 _CODES: dict[str, type[Code]] = {"quantised": ClusterCode, "alfr": NetworkCode, "lfr": PrototypeCode}
 
 
@@ -101,7 +103,7 @@ class TableCensor:
         names = stream.columns if stream.raw.header is not None else None
         for rows in stream:
             names = names or self._layout(rows)
-            yield rows.rename_columns(list(names)), DEFAULT_OPTIONS
+            yield rows.rename_columns(list(names)), RESPELLED
 
     def _layout(self, rows: pa.Table) -> tuple[str, ...]:
         """The names of a headerless table's columns, which may lack the label, the attributes or both."""

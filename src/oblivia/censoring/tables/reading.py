@@ -22,7 +22,7 @@ from oblivia.data.sources import Source
 from oblivia.data.statistics import Statistics
 from oblivia.data.values import UNKNOWN, label_key, match_column
 
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_000_000
 
 
 class Prepared(NamedTuple):

@@ -9,6 +9,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from oblivia.censoring.tables.censor import RESPELLED
 from oblivia.censoring.tables.learning import censor_table
 from oblivia.censoring.tables.sample import Floats
 from oblivia.core.errors import InputError
@@ -66,6 +67,7 @@ class CensorTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.censor_ = censor_table(
             rows.append_column(_LABEL, _table(y)[0]),
             label=_LABEL,
+            options=RESPELLED,
             **self.get_params() | {"sensitive": sensitive, "person": person},
         )
         self._hidden = {attack.column for attack in self.censor_.evidence.attacks}
@@ -85,7 +87,7 @@ class CensorTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
                     "with or without the sensitive ones."
                 )
             rows = rows.rename_columns(fitting[0])
-        return self.censor_.features(rows)
+        return self.censor_.features(rows, options=RESPELLED)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
