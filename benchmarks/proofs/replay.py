@@ -24,7 +24,7 @@ from oblivia.proofs.terms import NetworkTerms
 
 TIMED = True
 ROWS, ERASED = 10_000, 40
-NETWORK = NetworkTerms(name="mlp", recipe=Recipe(epochs=60.0, augment=True), dropout=0.1)
+NETWORK = NetworkTerms(name="mlp", recipe=Recipe(epochs=40.0, augment=True), dropout=0.1)
 
 
 def run(page):

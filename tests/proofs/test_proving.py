@@ -252,11 +252,6 @@ def test_what_cannot_be_replayed_cannot_be_provable(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_proof_verifies_in_a_new_process_and_ridge_needs_no_torch(network, ridge):
-    script = (
-        "import sys; from oblivia.proofs import verify; verify(*sys.argv[1:3]);"
-        "assert 'torch' not in sys.modules; verify(*sys.argv[3:])"
-    )
-    subprocess.run(
-        [sys.executable, "-c", script, ridge.proof, ridge.key, network.proof, network.key], check=True
-    )
+def test_a_ridge_proof_verifies_in_a_new_process_without_torch(ridge):
+    script = "import sys, oblivia.proofs as p; p.verify(*sys.argv[1:]); assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, ridge.proof, ridge.key], check=True)

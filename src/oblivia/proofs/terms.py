@@ -2,12 +2,12 @@
 
 import platform
 import re
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from oblivia import __version__
 from oblivia.core.errors import InputError
 from oblivia.core.hashing import sha256
 from oblivia.core.records import Record, to_json
@@ -84,7 +84,7 @@ class Terms(Record, frozen=True, kw_only=True):
         """Whatever may change the last bits of a run on this machine."""
         import numpy as np
 
-        found = {"oblivia": __version__, "numpy": np.__version__, "processor": _processor()}
+        found = {"oblivia": version("oblivia"), "numpy": np.__version__, "processor": _processor()}
         if isinstance(self.model, NetworkTerms):
             import torch
 
