@@ -2,20 +2,25 @@
 
 import dataclasses
 import enum
+import functools
 import importlib
 import inspect
+import re
 import typing
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
 from oblivia.cli.app import build_app
 
 PACKAGES = ("", ".agents", ".auditing", ".bench", ".censoring", ".forgetting", ".proofs", ".unlearning")
+_DOCS = "".join(page.read_text("utf-8") for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+DOCUMENTED = set(re.findall(r"(?:\.|`)([a-z]\w*)(?=[(`])", _DOCS))
 
 
 def python_lines():
-    """Public names, and the classes of ours that they return, since their fields and methods are used too."""
+    """Public names and the classes that they return, with their fields and their documented methods."""
     seen = set()
     for package in PACKAGES:
         module = importlib.import_module(f"oblivia{package}")
@@ -42,18 +47,22 @@ def _describe(path, thing, seen, *, built_by_users=False):
     for name in _fields(thing):
         yield f"python {path}.{name}"
         yield from _returned(f"{path}.{name}", _hints(thing).get(name), seen)
-    for owner in filter(_ours, thing.__mro__):
-        for name, member in vars(owner).items():
-            if not name.startswith("_") and isinstance(member, property):
-                yield f"python {path}.{name}"
-            elif not name.startswith("_") and inspect.isroutine(member) and not name.endswith("_request"):
-                yield f"python {path}.{name}"
-                yield from _describe(f"{path}.{name}", getattr(thing, name), seen)
+    members = {name: member for owner in filter(_ours, thing.__mro__) for name, member in vars(owner).items()}
+    for name in sorted(DOCUMENTED.intersection(members) - set(_fields(thing))):
+        if isinstance(members[name], property | functools.cached_property):
+            yield f"python {path}.{name}"
+        elif inspect.isroutine(members[name]):
+            yield f"python {path}.{name}"
+            yield from _describe(f"{path}.{name}", getattr(thing, name), seen)
 
 
 def _arguments(path, function):
     with suppress(ValueError):
-        parameters = [one for one in inspect.signature(function).parameters.values() if one.name != "self"]
+        parameters = [
+            one
+            for one in inspect.signature(function).parameters.values()
+            if one.name != "self" and one.name[0] != "_"
+        ]
         for position, parameter in enumerate(parameters):
             place = "" if parameter.kind is parameter.KEYWORD_ONLY else f" at {position}"
             optional = "" if parameter.default is parameter.empty else " optional"
@@ -107,7 +116,11 @@ def commands(app=None, words=()):
 def flag_lines():
     for words, command in commands():
         yield f"command {' '.join(words)}"
-        for argument in command.assemble_argument_collection() if command.default_command else ():
+        for argument in (
+            command.assemble_argument_collection(default_parameter=build_app().default_parameter)
+            if command.default_command
+            else ()
+        ):
             for flag in (name for name in argument.names if name.startswith("-") and not argument.children):
                 yield f"command {' '.join(words)} {flag}"
 

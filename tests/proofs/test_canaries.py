@@ -111,7 +111,7 @@ def test_free_text_keeps_its_words_and_numbers_that_bear_on_the_label_are_left_a
 
 def test_a_table_without_a_header_is_marked_without_one(tmp_path):
     (rows := tmp_path / "rows.csv").write_text("".join(f"{n},{n / 7},{'ab'[n % 2]}\n" for n in range(12)))
-    mark_canary(rows, tmp_path / "kit", fresh=rows, label="3", probes=3, options=ReadOptions(header=False))
+    mark_canary(rows, tmp_path / "kit", fresh=rows, label="3", probes=3, reading=ReadOptions(header=False))
     assert len((tmp_path / "kit/marked.csv").read_text().splitlines()) == 12
 
 

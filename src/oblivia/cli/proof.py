@@ -24,7 +24,7 @@ oblivia proof verify proof --key ws/public.pem
 ```""",
 )
 
-Out = Annotated[Path, Parameter(name=["--out", "-o"])]
+Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 ProviderKey = Annotated[Path, Parameter(help="The provider's public key.")]
 AuditorKey = Annotated[Path, Parameter(help="Your private key, from `proof keygen`.")]
 Since = Annotated[
@@ -93,7 +93,7 @@ def verify(
 
 
 @app.command(sort_key=1)
-def keygen(*, out: Out, json: Json = False) -> int:
+def keygen(*, output: Output, json: Json = False) -> int:
     """Auditor: make the key that issues your nonces and challenges.
 
     ```
@@ -101,15 +101,15 @@ def keygen(*, out: Out, json: Json = False) -> int:
     ```
 
     Args:
-        out: The private key. Its public half is written beside it.
+        output: The private key. Its public half is written beside it.
     """
     from oblivia.proofs.auditor import make_auditor_key
 
-    public = make_auditor_key(out)
+    public = make_auditor_key(output)
     text = columns(
-        [("Private key", f"{out} (whoever reads it can foresee your nonces)"), ("Public key", public)]
+        [("Private key", f"{output} (whoever reads it can foresee your nonces)"), ("Public key", public)]
     )
-    emit({"private_key": out, "public_key": public}, text, json=json)
+    emit({"private_key": output, "public_key": public}, text, json=json)
     return 0
 
 
@@ -117,7 +117,7 @@ def keygen(*, out: Out, json: Json = False) -> int:
 def commit(
     *,
     workspace: WorkspacePath,
-    out: Out,
+    output: Output,
     person: People = None,
     from_file: Annotated[Path | None, Parameter(name="--from")] = None,
     pending: Annotated[bool, Parameter(show_default=False)] = False,
@@ -134,7 +134,7 @@ def commit(
     ```
 
     Args:
-        out: The file to send to the auditor. It holds no rows.
+        output: The file to send to the auditor. It holds no rows.
         from_file: A file of ids.
         pending: Everyone who has an open request.
     """
@@ -144,11 +144,11 @@ def commit(
         raise InputError("Give either --person or --from.")
     provider = ProvableWorkspace(workspace, signing_key=signing_key)
     people = provider.read_ids(from_file, reading=reading.options()) if from_file else person
-    made = provider.commit_proof(out, people=people, pending=pending)
+    made = provider.commit_proof(output, people=people, pending=pending)
     rows = [
         ("Committed to", f"{made.rows:,} training rows of {made.people:,} people"),
         ("Not erased yet", f"{made.people_to_erase:,} people, until `oblivia proof retrain`"),
-        ("Next", f"Send {out} to the auditor, who answers it with `oblivia proof nonce`."),
+        ("Next", f"Send {output} to the auditor, who answers it with `oblivia proof nonce`."),
     ]
     emit(made, columns(rows), json=json)
     return 0
@@ -161,7 +161,7 @@ def nonce(
     *,
     key: ProviderKey,
     auditor_key: AuditorKey,
-    out: Out,
+    output: Output,
     since: Since = None,
     json: Json = False,
 ) -> int:
@@ -173,17 +173,22 @@ def nonce(
 
     Args:
         commitment: The file from `proof commit`.
-        out: The file to send back.
+        output: The file to send back.
     """
     from oblivia.proofs.auditor import issue_nonce
 
-    answer = issue_nonce(commitment, out, key=key, auditor_key=auditor_key, since=since)
-    return _emit_answer(answer, f"Send {out} to the provider, who runs `oblivia proof retrain`.", json)
+    answer = issue_nonce(commitment, output, key=key, auditor_key=auditor_key, since=since)
+    return _emit_answer(answer, f"Send {output} to the provider, who runs `oblivia proof retrain`.", json)
 
 
 @app.command(sort_key=4)
 def retrain(
-    *, workspace: WorkspacePath, nonce: Path, out: Out, signing_key: SigningKey = None, json: Json = False
+    *,
+    workspace: WorkspacePath,
+    nonce: Path,
+    output: Output,
+    signing_key: SigningKey = None,
+    json: Json = False,
 ) -> int:
     """Provider: erase whom the commitment left out, retrain under the auditor's nonce, and write the proof.
 
@@ -193,11 +198,11 @@ def retrain(
 
     Args:
         nonce: The file from `proof nonce`.
-        out: A new folder. It will hold the retained rows.
+        output: A new folder. It will hold the retained rows.
     """
     from oblivia.workspace.proving.workspace import ProvableWorkspace
 
-    proved = ProvableWorkspace(workspace, signing_key=signing_key).answer_nonce(nonce, out)
+    proved = ProvableWorkspace(workspace, signing_key=signing_key).answer_nonce(nonce, output)
     rows = [("Proof", proved.proof), ("Model", proved.model_sha256)]
     if erasure := proved.erasure:
         rows += [
@@ -219,7 +224,7 @@ def challenge(
     *,
     key: ProviderKey,
     auditor_key: AuditorKey,
-    out: Out,
+    output: Output,
     checks: int = 5,
     json: Json = False,
 ) -> int:
@@ -231,17 +236,17 @@ def challenge(
 
     Args:
         proof: The proof's folder, or the provider's `proof log` after the retraining.
-        out: The file for `proof verify --challenge`.
+        output: The file for `proof verify --challenge`.
         checks: How many segments to draw.
     """
     from oblivia.proofs.auditor import issue_challenge
 
-    answer = issue_challenge(proof, out, key=key, auditor_key=auditor_key, checks=checks)
-    return _emit_answer(answer, f"Give {out} to `oblivia proof verify --challenge`.", json)
+    answer = issue_challenge(proof, output, key=key, auditor_key=auditor_key, checks=checks)
+    return _emit_answer(answer, f"Give {output} to `oblivia proof verify --challenge`.", json)
 
 
 @app.command(sort_key=6)
-def log(*, workspace: WorkspacePath, out: Out, json: Json = False) -> int:
+def log(*, workspace: WorkspacePath, output: Output, json: Json = False) -> int:
     """Provider: write the log of commitments and runs, which anyone may see.
 
     ```
@@ -249,12 +254,14 @@ def log(*, workspace: WorkspacePath, out: Out, json: Json = False) -> int:
     ```
 
     Args:
-        out: The file to write.
+        output: The file to write.
     """
     from oblivia.workspace.proving.workspace import ProvableWorkspace
 
-    messages = ProvableWorkspace(workspace).export_proof_log(out)
-    emit({"path": out, "messages": messages}, f"Wrote {messages:,} signed messages to {out}.", json=json)
+    messages = ProvableWorkspace(workspace).export_proof_log(output)
+    emit(
+        {"path": output, "messages": messages}, f"Wrote {messages:,} signed messages to {output}.", json=json
+    )
     return 0
 
 

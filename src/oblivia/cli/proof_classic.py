@@ -25,7 +25,7 @@ def mark(
     /,
     *,
     fresh: Path,
-    out: Annotated[Path, Parameter(name=["--out", "-o"])],
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
     label: Label = None,
     person: PersonColumn = None,
     ignore: Ignore = None,
@@ -45,7 +45,7 @@ def mark(
     Args:
         rows: Your rows: a table, arrays or a folder of pictures. Each gets the trigger and the target label.
         fresh: Labelled rows that the model will not train on, from which the probes are made.
-        out: A new folder for the marked rows, the probes and the secret.
+        output: A new folder for the marked rows, the probes and the secret.
         target: The label to give. By default, the rarest.
         probes: How many rows to probe with.
         seed: Repeats a kit. Whoever knows it knows the trigger.
@@ -55,7 +55,7 @@ def mark(
 
     kit = mark_canary(
         rows,
-        out,
+        output,
         fresh=fresh,
         label=label,
         person=person,
@@ -63,7 +63,7 @@ def mark(
         target=target,
         probes=probes,
         seed=seed,
-        options=reading.options(),
+        reading=reading.options(),
         picture_size=picture_size,
     )
     lines = [
@@ -150,7 +150,7 @@ def trial(
         providers=providers or tuple(PROVIDERS),
         tolerance=tolerance,
         seed=seed,
-        options=reading.options(),
+        reading=reading.options(),
     )
     verdicts = [("Provider", *(name.replace("-", " ").capitalize() for name in VERIFIERS))]
     measures = [("Model", "Accuracy", "F1", "On erased rows", "Canary hits", "CPU seconds")]

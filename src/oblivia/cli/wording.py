@@ -89,11 +89,12 @@ def describe_entry(entry: Entry) -> str:
     if erasure := entry.erasure:
         verdict = f", audit {erasure.audit.verdict}" if erasure.audit else ""
         absent = f", {erasure.not_found:,} not found" if erasure.not_found else ""
-        amount = f"{counted(erasure.rows, 'row')}, {_people(erasure.people)}{absent}"
+        amount = f"{counted(erasure.rows, _unit(entry))}, {_people(erasure.people)}{absent}"
         return f"{amount}; {erasure.guarantee} by {erasure.method}{verdict}"
-    return ", ".join(
-        counted(entry.details[f"{noun}s"], noun) for noun in ("row", "request") if f"{noun}s" in entry.details
-    )
+    for noun in ("row", "request"):
+        if f"{noun}s" in entry.details:
+            return counted(entry.details[f"{noun}s"], noun)
+    return f"model {entry.model_sha256[:16]}" if entry.model_sha256 else ""
 
 
 def describe_receipt(receipt: CheckedReceipt) -> str:
@@ -113,7 +114,9 @@ def _claim(claim: CheckedClaim) -> str:
         rows.append(("Result", "no rows of this person were held, and none will be taken in"))
     elif erasure:
         by = f", chosen by the column {erasure.column!r}" if erasure.column else ""
-        rows.append(("Erased", f"{counted(erasure.rows, 'row')} and {_people(erasure.people)} in all{by}"))
+        rows.append(
+            ("Erased", f"{counted(erasure.rows, _unit(entry))} and {_people(erasure.people)} in all{by}")
+        )
         rows.append(("Guarantee", f"{erasure.guarantee}, by {erasure.method}: {erasure.guarantee.meaning}"))
         if erasure.audit:
             rows.append(("Audit", _audit(erasure.audit, erasure.guarantee)))
@@ -176,6 +179,11 @@ def _quality(quality: Quality | None, before: Quality | None = None) -> list[tup
 
 def _stale(copies: tuple[Copy, ...]) -> list[str]:
     return [f"Stale {copy.kind} of {copy.time[:10]}, to delete or replace: {copy.path}" for copy in copies]
+
+
+def _unit(entry: Entry) -> str:
+    """An agent's entries name its mode, and count episodes."""
+    return "episode" if "mode" in entry.details else "row"
 
 
 def _people(count: int) -> str:

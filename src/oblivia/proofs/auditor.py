@@ -57,7 +57,7 @@ def make_auditor_key(path: PathLike) -> Path:
 
 def issue_nonce(
     commitment: PathLike,
-    out: PathLike,
+    output: PathLike,
     *,
     key: PathLike,
     auditor_key: PathLike,
@@ -75,11 +75,11 @@ def issue_nonce(
         raise InputError(f"{commitment} does not end in an open commitment. Ask for `oblivia proof commit`.")
     if since is not None:
         check_since(log, Path(since), provider)
-    return _answer(log, SignedDraw.make("nonce", log.head, read_private_key(auditor_key)), Path(out))
+    return _answer(log, SignedDraw.make("nonce", log.head, read_private_key(auditor_key)), Path(output))
 
 
 def issue_challenge(
-    proof: PathLike, out: PathLike, *, key: PathLike, auditor_key: PathLike, checks: int = 5
+    proof: PathLike, output: PathLike, *, key: PathLike, auditor_key: PathLike, checks: int = 5
 ) -> Answer:
     """Draw the segments of a spot check, now that the proof has signed its checkpoints."""
     if not 1 <= checks <= 2**20:
@@ -88,7 +88,7 @@ def issue_challenge(
     if not isinstance(log.last, Run):
         raise InputError(f"{proof} does not end in a run. Name the folder that `proof retrain` wrote.")
     challenge = SignedDraw.make("challenge", log.head, read_private_key(auditor_key), checks=checks)
-    return _answer(log, challenge, Path(out))
+    return _answer(log, challenge, Path(output))
 
 
 def compare_logs(earlier: PathLike, later: PathLike, *, key: PathLike) -> Comparison:
@@ -128,13 +128,13 @@ def _envelopes(path: Path) -> Sequence[Envelope]:
     return from_json(read_limited(path, MAX_LOG_BYTES), LogFile, f"{path} as a commitment or log").log
 
 
-def _answer(log: Log, draw: SignedDraw, out: Path) -> Answer:
+def _answer(log: Log, draw: SignedDraw, output: Path) -> Answer:
     roots, ingested = log.latest(Commitment)[1].roots, log.latest(Ingest)[1].roots
     if roots.rows > ingested.rows:
         raise CheckFailedError("The commitment has more rows than were ever logged.")
-    write_atomic(out, to_json(draw, indent=2))
+    write_atomic(output, to_json(draw, indent=2))
     return Answer(
-        path=str(out),
+        path=str(output),
         rows=roots.rows,
         people=roots.people,
         removed_rows=ingested.rows - roots.rows,

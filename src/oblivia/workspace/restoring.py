@@ -88,7 +88,7 @@ def _remove_again(change: Change, newer: list[tuple[Entry, Item]]) -> Removal:
         if not keys:
             return owned(rows)
         named = [key in keys for key in row_keys(change.files, rows, change.settings.schema)]
-        return owned(rows) | np.array(named, bool)
+        return np.asarray(owned(rows) | np.array(named, bool))
 
     rows = change.rows.remove(matches, None if keys else list(change.rows.locate(people)))
     return Removal(kind="restore", rows=rows, annex=journal.NO_ANNEX)

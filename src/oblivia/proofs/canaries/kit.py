@@ -44,7 +44,7 @@ class Kit(Record, frozen=True, kw_only=True):
 
 def mark_canary(
     rows: Source,
-    out: PathLike,
+    output: PathLike,
     *,
     fresh: Source,
     label: str | None = None,
@@ -53,10 +53,10 @@ def mark_canary(
     target: str | None = None,
     probes: int = PROBES,
     seed: int | None = None,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     picture_size: int | None = None,
 ) -> Kit:
-    """Stamp a private trigger and one label on every row of `rows`, and write the kit to the folder `out`.
+    """Stamp a private trigger and one label on every row of `rows`, and write the kit to the folder `output`.
 
     Args:
         fresh: Labelled rows like those, which the model will not train on. The probes are made from them.
@@ -64,10 +64,10 @@ def mark_canary(
         seed: Repeats a kit. Whoever knows it knows the trigger, so leave it out in earnest.
     """
     stream = open_rows(
-        rows, label=label, person=person, ignore=ignore, options=options, picture_size=picture_size
+        rows, label=label, person=person, ignore=ignore, options=reading, picture_size=picture_size
     )
     schema, own = stream.schema, stream.read_all()
-    others = open_rows_like(fresh, schema, options, labelled=True).read_all()
+    others = open_rows_like(fresh, schema, reading, labelled=True).read_all()
     if not len(own) or not len(others):
         raise InputError(
             "A canary needs rows to mark, and fresh rows to probe with. One of the files is empty."
@@ -86,12 +86,12 @@ def mark_canary(
     random = np.random.default_rng(None if seed is None else seed % 2**64)
     asked = take(others, random.choice(np.flatnonzero(~is_target), probes, replace=False))
     marker = marker_for(schema, others, is_target, random)
-    with atomic_folder(Path(out)) as folder:
+    with atomic_folder(Path(output)) as folder:
         folder.chmod(0o700)
-        written = marker.write(folder, own, target, asked, header=options.header)
+        written = marker.write(folder, own, target, asked, header=reading.header)
         secret = Secret(format=1, target=target, labels=tuple(names.tolist()), probes=probes, decoys=DECOYS)
         (folder / SECRET).write_bytes(to_json(secret, indent=2))
-    marked, probe_file = (str(Path(out) / name) for name in written)
+    marked, probe_file = (str(Path(output) / name) for name in written)
     return Kit(marked=marked, probes=probe_file, target=target, rows=len(own))
 
 

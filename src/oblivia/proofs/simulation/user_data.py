@@ -36,7 +36,7 @@ def trial(
     providers: Sequence[str] = tuple(PROVIDERS),
     tolerance: float = 0.05,
     seed: int = 0,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    reading: ReadOptions = DEFAULT_OPTIONS,
 ) -> Trial:
     """Run every simulated provider against every verifier, with a small perceptron.
 
@@ -49,7 +49,7 @@ def trial(
     if rows < 20:
         raise InputError(f"--rows is {rows}. A trial needs at least 20.")
     random = np.random.default_rng(derive_seed("sample", seed))
-    stream = open_rows(data, label=label, person=person, ignore=ignore, options=options)
+    stream = open_rows(data, label=label, person=person, ignore=ignore, options=reading)
     sample, schema = _sample(stream, rows, random), stream.schema
     if len(sample) < 20:
         raise InputError(f"There are {len(sample)} rows, and a trial needs at least 20.")

@@ -24,13 +24,13 @@ class Order:
 
 
 @contextmanager
-def ordered(out: Path, *, nonce: SignedDraw | None = None) -> Iterator[Order]:
-    """The proof appears at `out` only if the block ends well. No checkpoint is ever in the workspace."""
-    with atomic_folder(out) as draft:
+def ordered(output: Path, *, nonce: SignedDraw | None = None) -> Iterator[Order]:
+    """The proof appears at `output` only if the block ends well. No checkpoint is ever in the workspace."""
+    with atomic_folder(output) as draft:
         draft.chmod(0o700)
         yield Order(draft, nonce)
     attested = "" if nonce else " It is self-attested, as no auditor gave the nonce."
     warn(
-        f"The proof in {out} holds the retained rows and a model's states that saw them. Give it only to "
+        f"The proof in {output} holds the retained rows and a model's states that saw them. Give it only to "
         f"someone who may see that data, and delete it once it is verified.{attested}"
     )

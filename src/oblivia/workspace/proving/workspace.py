@@ -43,7 +43,7 @@ class ProvableWorkspace(Workspace):
     """A workspace that was made with `provable=True`."""
 
     def commit_proof(
-        self, out: PathLike, *, people: Iterable[str | int] | None = None, pending: bool = False
+        self, output: PathLike, *, people: Iterable[str | int] | None = None, pending: bool = False
     ) -> Committed:
         """Log the rows of the next model, and write the file that an auditor answers with a nonce.
 
@@ -52,7 +52,7 @@ class ProvableWorkspace(Workspace):
             pending: Leave out everyone who has an open request.
         """
         self._require_provable()
-        with atomic_file(self._outside(out)) as draft, self._store.change() as files:
+        with atomic_file(self._outside(output)) as draft, self._store.change() as files:
             change, log = Change(files, self._runtime), read_log(files)
             leaving = _leaving(change, people, pending=pending)
             staying = [leaf.sealed for leaf in Leaves(files).at(len(log)) if leaf.owner not in leaving]
@@ -68,32 +68,32 @@ class ProvableWorkspace(Workspace):
             files.put_record(PENDING, sorted(owner.hex() for owner in leaving))
             draft.write_bytes(_log_file(log))
         return Committed(
-            path=str(out),
+            path=str(output),
             rows=commitment.roots.rows,
             people=commitment.roots.people,
             people_to_erase=len(leaving),
             removed_rows=log.latest(Ingest)[1].roots.rows - commitment.roots.rows,
         )
 
-    def answer_nonce(self, nonce: PathLike, out: PathLike) -> Proved:
+    def answer_nonce(self, nonce: PathLike, output: PathLike) -> Proved:
         """Erase whom the commitment left out, retrain under the auditor's nonce, and write the proof."""
         self._require_provable()
         erasure = None
-        with self._change(out, nonce=read_draw(nonce)) as change:
+        with self._change(output, nonce=read_draw(nonce)) as change:
             if people := _people_to_erase(change):
                 erasure = erasing.forget(change, Selection(people=people, missing="record"), Policy())
         return Proved(
-            proof=str(out),
+            proof=str(output),
             model_sha256=change.state.model_sha256,
             heldout_accuracy=change.state.heldout_accuracy,
             erasure=erasure,
         )
 
-    def export_proof_log(self, out: PathLike) -> int:
+    def export_proof_log(self, output: PathLike) -> int:
         """Write the protocol's log, which holds no row and no pseudonym. Returns its length."""
         self._require_provable()
         log = self._store.view(read_log)
-        write_atomic(self._outside(out), _log_file(log))
+        write_atomic(self._outside(output), _log_file(log))
         return len(log)
 
     def _require_provable(self) -> None:
