@@ -27,7 +27,7 @@ def audit_file(
     plot: PathLike | None = None,
     exposure: PathLike | None = None,
     seed: int = 0,
-    options: ReadOptions = DEFAULT_OPTIONS,
+    reading: ReadOptions = DEFAULT_OPTIONS,
 ) -> Finding:
     """Audit a model from a file or DataFrame of its scores.
 
@@ -40,16 +40,17 @@ def audit_file(
         method: A name, or a method with options.
         plot: Where to write a picture.
         exposure: For `rmia`: where to write a table with each forgotten row's exposure.
+        reading: How to read the files, where they do not say.
     """
     chosen = method_named(method)
     outputs = Outputs(chosen, plot, exposure)
     outputs.refuse_overwriting(scores, original, relearned, *shadows)
     if shadows and not isinstance(chosen, ShadowAttack):
         raise InputError(f"The method {chosen.name} uses no shadow models. Leave them out, or name another.")
-    table = ScoreTable.read(scores, options)
+    table = ScoreTable.read(scores, reading)
 
     def alike(source: Source, *, shadow: bool = False) -> ScoreTable:
-        other = ScoreTable.read(source, options, shadow=shadow)
+        other = ScoreTable.read(source, reading, shadow=shadow)
         table.check_same_rows(other)
         return other
 

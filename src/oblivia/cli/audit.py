@@ -84,7 +84,7 @@ def audit(
         plot=plot,
         exposure=exposure,
         seed=seed,
-        options=reading.options(),
+        reading=reading.options(),
     )
     emit(finding.to_dict() | {"summary": finding.summary}, str(finding), json=json)
     if finding.verdict.refuses:
