@@ -14,6 +14,7 @@ from oblivia.agents.planning import recommend
 from oblivia.agents.randomness import Randomness
 from oblivia.agents.space import Floats, Integers, Policy, Space
 from oblivia.core.errors import InputError
+from oblivia.core.files import PathLike
 from oblivia.core.records import Record
 
 SIMULATED_EPISODES = 1000
@@ -111,7 +112,7 @@ def check_can_plot(agent: Agent | OfflineAgent, path: Path) -> None:
     plots.kind_of(path)
 
 
-def plot_regret(agent: Agent | OfflineAgent, path: Path) -> None:
+def plot_regret(agent: Agent | OfflineAgent, output: PathLike) -> None:
     """Write the regret so far against the episodes played, as PNG, SVG or PDF."""
     from oblivia.core import plots
 
@@ -123,7 +124,7 @@ def plot_regret(agent: Agent | OfflineAgent, path: Path) -> None:
         axes.set(xlabel="Episodes", ylabel="Regret so far", xlim=(0, max(episodes[-1], 1)))
         axes.set_ylim(0, 1.5 * regret[-1] or 1)
         axes.legend(loc="lower right")
-        plots.save(figure, path)
+        plots.save(figure, Path(output))
 
 
 def _starts_and_returns(agent: Agent | OfflineAgent) -> tuple[Integers, Floats]:

@@ -64,15 +64,15 @@ class OfflineAgent:
     Args:
         log: A table with the columns person, episode, step, state, action, reward and next_state, and
             optionally terminated.
-        options: How to read it, where that cannot be worked out.
+        reading: How to read it, where that cannot be worked out.
     """
 
     def __init__(
-        self, log: Source | Log, settings: LogSettings = _UNDECLARED, *, options: ReadOptions | None = None
+        self, log: Source | Log, settings: LogSettings = _UNDECLARED, *, reading: ReadOptions | None = None
     ) -> None:
         self.settings = settings
         if not isinstance(log, Log):
-            log = read_log(log, options or ReadOptions(), horizon=settings.horizon)
+            log = read_log(log, reading or ReadOptions(), horizon=settings.horizon)
         self._fit(log)
 
     @property

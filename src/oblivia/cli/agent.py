@@ -115,7 +115,7 @@ def train(
         require_offline(mode)
         _refuse(online, "--env")
         declared = _given(horizon=horizon, reward_range=reward_range, **asdict(sizes))
-        agent = OfflineAgent(log, LogSettings(**declared, **shared), options=reading.options())
+        agent = OfflineAgent(log, LogSettings(**declared, **shared), reading=reading.options())
     elif env is not None and log is None:
         _refuse(sizes, "--log")
         if online.episodes is None:

@@ -104,7 +104,7 @@ class AgentWorkspace(BaseWorkspace):
             _put(transaction, agent)
             journal.append(transaction, "train", details=_details(agent), date_only=True)
             if plot is not None:
-                plot_regret(agent, Path(plot))
+                plot_regret(agent, plot)
         return workspace
 
     def load(self) -> Agent | OfflineAgent:
@@ -143,7 +143,7 @@ class AgentWorkspace(BaseWorkspace):
             environment = environment_for(environment, agent.space)
         evaluation = evaluate(agent, environment)
         if plot is not None:
-            plot_regret(agent, Path(plot))
+            plot_regret(agent, plot)
         return evaluation
 
     @contextmanager
