@@ -1,5 +1,6 @@
 """The table of commands, and the one place where errors become exit codes."""
 
+import io
 import logging
 import os
 import sys
@@ -66,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if os.environ.get("OBLIVIA_VERBOSE"):
         logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
         logging.getLogger("oblivia").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON and CSV are UTF-8 under any locale.
     bars_enabled.set(sys.stderr.isatty())
     with warnings.catch_warnings():
         warnings.simplefilter("default", ObliviaWarning)
