@@ -1,6 +1,6 @@
 """Shard training on one worker and on two, and the cost of a request.
 
-An `mlp` in 8 shards trains for 24 epochs on Fashion-MNIST pooled to 14×14 (60,000 rows, a fifth held out).
+An `mlp` in 8 shards trains for 18 epochs on Fashion-MNIST pooled to 14×14 (60,000 rows, a fifth held out).
 Each time is that of one whole `Workspace` call, reading and committing included. The Dask workers are
 single-threaded processes on this machine, which have imported torch before the clock starts. Local
 processes start within the call, so their time includes that import.
@@ -17,7 +17,7 @@ from oblivia import Recipe, Workspace
 from oblivia.core.workers import Workers
 
 TIMED = True
-SHARDS, RECIPE = 8, Recipe(epochs=24)
+SHARDS, RECIPE = 8, Recipe(epochs=18)
 
 
 def timed(call, **options):
