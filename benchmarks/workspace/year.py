@@ -21,8 +21,6 @@ from benchmarks.workspace import diabetes
 from benchmarks.workspace.diabetes import IGNORED, PERSON
 from oblivia import ObliviaWarning, Workspace, check_receipt
 
-TIMED = True
-
 REQUESTS, ADDITIONS, KILLS = 500, 12, 200
 
 
@@ -32,10 +30,10 @@ def _work(path, rows, started):
     Workspace(path).forget(pending=True) if rows is None else Workspace(path).add(rows)
 
 
-def timed(call):
-    started = time.perf_counter()
+def timed(call, clock=time.perf_counter):
+    started = clock()
     call()
-    return time.perf_counter() - started
+    return clock() - started
 
 
 class Killer:
@@ -105,7 +103,7 @@ def run(page):
 
         def request_on_a_copy(path):
             copy = Workspace(shutil.copytree(path, folder / "copy"))
-            elapsed = timed(lambda: copy.forget(people=[spare]))
+            elapsed = timed(lambda: copy.forget(people=[spare]), time.process_time)
             shutil.rmtree(copy.path)
             return elapsed
 
@@ -139,7 +137,7 @@ def run(page):
         ("Every receipt is valid", f"{valid} of {REQUESTS}", valid == REQUESTS),
         (
             "A request at the end is at most 1.5 times as slow as at the start",
-            f"{last / first:.2f} times ({last:.2f} s)",
+            f"{last / first:.2f} times ({last:.2f} s of processor time)",
             last <= 1.5 * first,
         ),
     )

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from oblivia import CheckFailedError, InputError, Workspace, WorkspaceError, check_heads, check_receipt
 from tests.lifecycle.support import (
+    SMALL,
     as_table,
     contents,
     create,
@@ -128,3 +130,54 @@ def test_scan_refuses_a_folder_that_is_not_there_and_a_damaged_workspace(ws, tmp
     (ws.path / "ledger" / "000000.json").unlink()
     with pytest.raises(WorkspaceError):
         ws.scan()
+
+
+@pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")
+def test_without_ids_an_erased_row_of_a_lost_file_cannot_come_back_with_it(tmp_path, table):
+    first, lost = as_table(table[:100]), as_table(table[100:110])
+    workspace = Workspace.create(tmp_path / "ws", first, label="outcome", ignore=["id", "visit"], ridge=SMALL)
+    backup = Workspace(shutil.copytree(workspace.path, tmp_path / "backup"))
+    workspace.add(lost)
+    workspace.forget(people=[103])
+    workspace.add_requests([110])
+    workspace.export_ledger(tmp_path / "ledger.json")
+    assert backup.restore(tmp_path / "ledger.json").lost_additions[0].leave_out == (3, 10)
+    with pytest.raises(InputError, match="'3', '10'"):
+        backup.add(lost)
+    with pytest.raises(InputError, match="requests are open"):
+        backup.add(first, replace=True, confirm=True)
+
+
+def test_a_backup_copied_over_the_workspace_costs_no_receipt(ws, backup):
+    receipt = Path(ws.forget(pending=True).receipt)
+    shutil.copytree(backup.path, ws.path, dirs_exist_ok=True)
+    with pytest.raises(WorkspaceError, match="copied over"):
+        ws.status()
+    assert receipt.exists()
+
+
+def test_an_export_that_fails_leaves_the_old_one_marked_as_stale(ws, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    ws.export(tmp_path / "out")
+    stale = ws.forget(people=["P00003"]).stale_copies
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(WorkspaceError):
+        ws.export(tmp_path / "out")
+    assert ws.status().stale_copies == stale != ()
+
+
+def test_copies_are_stale_for_someone_whose_rows_had_expired(ws, backup, table, tmp_path):
+    ws.export(tmp_path / "old")
+    ws.add(as_table(without(table, {"P00003"})), replace=True)
+    outcome = ws.forget(people=["P00003"], missing="record")
+    assert [copy.path for copy in outcome.stale_copies] == [str(tmp_path / "old")]
+    assert {trace.kind for trace in ws.scan([tmp_path]).traces} == {"model", "workspace"}
+
+
+def test_nothing_is_written_into_the_workspace_and_scan_reports_what_others_put_there(ws, data, cli):
+    for command in (["predict", data], ["report"], ["filter", data]):
+        assert "inside the workspace" in cli(*command, "-w", ws.path, "-o", ws.path / "out.csv", code=2).err
+    shutil.copy(data, ws.path)
+    assert "data.csv" in cli("scan", "-w", ws.path, code=3).out

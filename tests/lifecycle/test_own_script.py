@@ -166,3 +166,21 @@ def test_one_request_covers_three_workspaces_even_if_one_fails_at_first(
     claims = json.loads(cli("receipt", "check", receipt, "--key", *keys, "--json").out)["claims"]
     assert [claim["standing"] for claim in claims] == ["erased", "erased", "not-found"]
     cli("receipt", "check", receipt, "--key", *keys[:2], code=3)
+
+
+def test_snapshots_keep_a_column_ignored_and_do_not_lose_the_heldout_rows_unasked(tmp_path, table):
+    heldout = make_rows(20, start=100)
+    workspace = create(tmp_path / "ws", table, heldout=as_table(heldout))
+    with pytest.warns(UserWarning, match="added before"):
+        assert workspace.add(as_table(table)).already_added
+    first = workspace.status().model_sha256
+    with pytest.raises(InputError, match="--heldout"):
+        workspace.add(as_table(table), replace=True)
+    for drop in (["visit"], []):
+        snapshot, unseen = (as_table(rows).drop_columns(drop) for rows in (table, heldout))
+        assert workspace.add(snapshot, replace=True, heldout=unseen).model_sha256 == first
+
+
+def test_a_mistyped_workspace_does_not_let_a_mistyped_id_through(ws, tmp_path, cli):
+    cli("forget", "-w", ws.path, "-w", tmp_path / "typo", "--person", "nobody", code=2)
+    assert ws.status().barred_people == 0

@@ -1,10 +1,11 @@
+import shutil
 from datetime import date, timedelta
 
 import pytest
 
-from oblivia import InputError, check_receipt
+from oblivia import CheckFailedError, InputError, Recipe, Workspace, check_receipt
 from oblivia.workspace.requests import deadline_for, today
-from tests.lifecycle.support import as_table, fresh_sha256, without
+from tests.lifecycle.support import as_table, create, fresh_sha256, without
 
 
 @pytest.mark.parametrize(
@@ -98,3 +99,34 @@ def test_what_the_register_refuses(ws, cli):
 
 def test_a_short_id_is_struck_only_where_it_stands_alone(ws):
     assert ws.add_requests(["7"], ticket="T-1970 for 7.")[0].ticket == "T-1970 for [id]."
+
+
+def test_a_short_id_leaves_other_peoples_tickets_alone_and_an_erased_one_stays_out(tmp_path, table):
+    workspace = create(tmp_path / "ws", [*table, table[0] | {"id": "114", "age": "33"}])
+    workspace.add_requests(["P00001"], ticket="DSR-114")
+    workspace.forget(people=["114", "P00002"])
+    workspace.add_requests(["P00003"], ticket="spouse of P00002.")
+    assert [request.ticket for request in workspace.requests()] == ["DSR-114", "spouse of [id]."]
+
+
+def test_a_repeated_request_is_closed_on_the_day_of_its_answer_also_in_a_backup(ws, tmp_path):
+    ws.forget(people=["P00001"])
+    ws.add_requests(["P00001"], received=today() - timedelta(days=90))
+    backup = Workspace(shutil.copytree(ws.path, tmp_path / "backup"))
+    ws.forget(pending=True)
+    ws.export_ledger(tmp_path / "ledger.json")
+    backup.restore(tmp_path / "ledger.json")
+    assert backup.requests() == ws.requests()
+    assert "late" in ws.requests()[0].standing(today())
+
+
+def test_a_request_has_the_weakest_guarantee_of_anyone_in_it_until_a_retrain(tmp_path, table):
+    workspace = create(tmp_path / "ws", table, model="mlp", recipe=Recipe(epochs=30))
+    workspace.forget(people=["P00003"], method="finetune", accept=True)
+    with pytest.raises(CheckFailedError, match="retrain"):
+        workspace.forget(people=["P00003", "P00001"], require="exact")
+    assert workspace.forget(people=["P00003", "P00001"]).guarantee == "approximate"
+    assert workspace.forget(people=["P00001"], require="exact").guarantee == "exact"
+    assert workspace.retrain().guarantee == "exact"
+    assert workspace.forget(people=["P00003"], require="exact").guarantee == "exact"
+    assert check_receipt(workspace.receipt("P00003"), key=workspace.public_key).claims[0].guarantee == "exact"

@@ -109,8 +109,8 @@ def test_an_export_predicts_like_its_workspace(tmp_path):
     ("options", "message"),
     [
         (["--model", "cnn"], "needs pictures"),
-        (["--model", "mlp", "--learning-rate", 0], "no weight would change"),
-        (["--model", "mlp", "--learning-rate", 1e30], "diverged"),
+        (["--model", "mlp", "--epochs", 5, "--learning-rate", 0], "no weight would change"),
+        (["--model", "mlp", "--epochs", 5, "--learning-rate", 1e30], "diverged"),
         (["--model", "mlp", "--shards", 0], "--shards is 0"),
         (["--model", "mlp", "--weights", "some.pt"], "your own network"),
         (["--model", "absent:make"], "Cannot import"),

@@ -35,5 +35,5 @@ def emit_answers(answers: Sequence["Answer[T]"], describe: Callable[[T], str], *
     if failed := [answer for answer in answers if answer.error]:
         for answer in failed:
             say(f"Error in {answer.workspace}: {answer.error}")
-        say("The other workspaces are done. Remove the cause, then run the same command again.")
+        say("The other workspaces are done. Remove the cause, then run the command again on the failed ones.")
     return max(answer.exit_code for answer in answers)

@@ -12,6 +12,7 @@ from oblivia.cli.options import Data, Json, Prove, Running, Seed, WorkspacePath
 from oblivia.cli.output import emit
 from oblivia.cli.reading import PLAIN, Reading
 from oblivia.cli.wording import describe_addition, describe_status
+from oblivia.core.errors import InputError
 from oblivia.models.architecture import NETWORKS, Architecture
 from oblivia.models.recipe import Recipe
 from oblivia.models.ridge_settings import RidgeSettings
@@ -39,9 +40,9 @@ class NetworkFlags:
     epochs: float | None = None
     """Passes over the training rows."""
     learning_rate: float | None = None
-    """The largest step size."""
+    """The largest step size. It needs --epochs too."""
     batch_size: int | None = None
-    """Rows a step."""
+    """Rows a step. It needs --epochs too."""
     shards: int = 1
     """Train this many networks on separate people, so that a request retrains only some."""
     weights: Path | None = None
@@ -53,12 +54,13 @@ class NetworkFlags:
 
     def recipe(self, model: str | None) -> Recipe | None:
         given = _given(epochs=self.epochs, learning_rate=self.learning_rate, batch_size=self.batch_size)
-        usual = (
-            Architecture(name=model, input_shape=(1, 1, 1), classes=2).default_recipe(1)
-            if model in NETWORKS
-            else Recipe()
-        )
-        return replace(usual, **given) if given else None
+        if not given:
+            return None
+        if self.epochs is None:
+            raise InputError("The usual number of epochs suits only the usual recipe. Give --epochs too.")
+        # Only the epochs of a built-in recipe depend on the rows and their shape.
+        usual = Architecture(name=model, input_shape=(1, 1, 1), classes=2) if model in NETWORKS else None
+        return replace(usual.default_recipe(1) if usual else Recipe(), **given)
 
 
 @Parameter(name="*", group="Your own script")
@@ -150,6 +152,7 @@ def add(
     *,
     workspace: WorkspacePath,
     replace: bool = False,
+    heldout: Path | None = None,
     confirm: bool = False,
     reading: Reading = PLAIN,
     running: Running = Running(),
@@ -164,9 +167,12 @@ def add(
     Args:
         data: Rows with the columns that `train` saw, or - for standard input.
         replace: The data is a fresh export of everything, and takes the place of the present rows.
+        heldout: With such an export, the rows that the model never trains on.
         confirm: Accept such an export although it has other columns or far fewer rows.
     """
-    addition = running.open(workspace).add(data, replace=replace, confirm=confirm, reading=reading.options())
+    addition = running.open(workspace).add(
+        data, replace=replace, heldout=heldout, confirm=confirm, reading=reading.options()
+    )
     emit(addition, describe_addition(addition), json=json)
 
 

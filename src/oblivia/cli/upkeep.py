@@ -27,7 +27,7 @@ def scan(*folders: Path, workspace: WorkspacePath, reading: Reading = PLAIN, jso
     result = BaseWorkspace(workspace).scan(folders, reading=reading.options())
     entries = counted(result.entries_verified, "ledger entry", "ledger entries")
     lines = [f"The workspace is whole: {counted(result.files_verified, 'file')} and {entries} verified."]
-    if folders:
+    if folders or result.traces:
         lines.append(
             f"Found {counted(len(result.traces), 'trace')} in {counted(result.files_searched, 'file')}."
         )
@@ -58,10 +58,10 @@ def restore(
     result = running.open(workspace).restore(ledger, accept=accept)
     erased = f"{counted(result.rows, 'row')} and {counted(result.people, 'person', 'people')}"
     lines = [f"Took over {counted(result.entries, 'entry', 'entries')}, and erased {erased} again."]
-    lines += [
-        f"Lost {lost.action} of {lost.time}: {lost.rows:,} rows. Add that file again."
-        for lost in result.lost_additions
-    ]
+    for lost in result.lost_additions:
+        command = "add --replace" if lost.action == "replace" else "add"
+        but = f", without its rows {', '.join(map(str, lost.leave_out))}" if lost.leave_out else ""
+        lines.append(f"Lost the {lost.rows:,} rows of {lost.time}. Run `{command}` on that file again{but}.")
     lines += [
         f"Lost record of the {lost.action} of {lost.time}. Look for it with `scan`."
         for lost in result.lost_exports

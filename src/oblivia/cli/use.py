@@ -38,6 +38,9 @@ def predict(
     Args:
         data: Rows with the columns that the model uses, or - for standard input.
     """
+    from oblivia.workspace.base import outside
+
+    output = output and outside(output, workspace)
     classifier = oblivia.Workspace(workspace, device=device).classifier()
     result: dict[str, object] = {"model_sha256": classifier.model_sha256}
     if json and output is None:

@@ -65,12 +65,17 @@ def describe_outcome(outcome: Outcome) -> str:
     if outcome.already_erased:
         lines.append(f"Already dealt with by an earlier request: {_people(outcome.already_erased)}.")
     if outcome.not_found:
-        lines.append(f"Not found, and kept out from now on: {_people(outcome.not_found)}.")
-    if outcome.plan:
-        return "\n".join([f"Would erase {amount}. Nothing was changed.", *lines, str(outcome.plan)])
+        lines.append(
+            f"Not found, and {'to be' if outcome.dry_run else 'now'} kept out: {_people(outcome.not_found)}."
+        )
+    if outcome.dry_run:
+        plan = [str(outcome.plan)] if outcome.plan else []
+        return "\n".join([f"Would erase {amount}. Nothing was changed.", *lines, *plan])
     receipt = [("Receipt", outcome.receipt)] if outcome.receipt else []
     if not outcome.rows:
-        return "\n".join(filter(None, ["There were no rows to erase.", *lines, columns(receipt)]))
+        standing = columns([("Guarantee", outcome.guarantee), *receipt]) if receipt else ""
+        notes = [*lines, standing, *_stale(outcome.stale_copies)]
+        return "\n".join(filter(None, ["There were no rows to erase.", *notes]))
     rows = [
         ("Guarantee", f"{outcome.guarantee}, by {outcome.method}: {outcome.guarantee.meaning}"),
         ("Audit", _audit(outcome.audit, outcome.guarantee)),
@@ -111,7 +116,9 @@ def _claim(claim: CheckedClaim) -> str:
         )
     ]
     if claim.standing == "not-found":
-        rows.append(("Result", "no rows of this person were held, and none will be taken in"))
+        rows.append(("Result", "no rows of this person were held at that time, and none will be taken in"))
+        if erasure and erasure.guarantee != Guarantee.EXACT:
+            rows.append(("Guarantee", f"{erasure.guarantee}: {erasure.guarantee.meaning}"))
     elif erasure:
         by = f", chosen by the column {erasure.column!r}" if erasure.column else ""
         rows.append(

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oblivia.core.evidence import Guarantee
+from oblivia.core.files import PathLike
 from oblivia.ledger.entries import Entry
 from oblivia.ledger.keys import fingerprint
+from oblivia.workspace.base import outside
 from oblivia.workspace.register import Register
 from oblivia.workspace.results import Request, Status
 from oblivia.workspace.scanning import verify
@@ -40,9 +42,11 @@ class History:
         return next((later for later in self.entries[entry.index + 1 :] if later.retrained), None)
 
 
-def histories(workspaces: Workspace | Sequence[Workspace]) -> list[History]:
-    """Every file and signature is verified on the way."""
+def histories(workspaces: Workspace | Sequence[Workspace], output: PathLike) -> list[History]:
+    """Every file and signature is verified on the way, and that `output` lies in none of the workspaces."""
     paths = [one.path for one in ([workspaces] if isinstance(workspaces, Workspace) else workspaces)]
+    for path in paths:
+        outside(output, path)
     return [Store(path, "classifier").view(_history) for path in paths]
 
 

@@ -25,7 +25,7 @@ def write_report(workspaces: Workspace | Sequence[Workspace], output: PathLike) 
     )
     environment.filters["number"] = "{:,}".format
     page = environment.get_template("report.html").render(
-        histories=histories(workspaces),
+        histories=histories(workspaces, output),
         today=today(),
         version=__version__,
         guarantees=list(Guarantee),

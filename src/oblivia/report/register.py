@@ -19,7 +19,9 @@ COLUMNS = (
 
 def write_register(workspaces: Workspace | Sequence[Workspace], output: PathLike) -> Path:
     """Write a CSV file with a row for each request. It holds tickets, but no ids."""
-    rows = [_row(history, request) for history in histories(workspaces) for request in history.requests]
+    rows = [
+        _row(history, request) for history in histories(workspaces, output) for request in history.requests
+    ]
     cells = {name: ["" if row.get(name) is None else str(row[name]) for row in rows] for name in COLUMNS}
     with table_writer(Path(output)) as write:
         write(table({name: strings(values) for name, values in cells.items()}))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -10,16 +9,13 @@ from msgspec.structs import replace
 from oblivia.auditing.finding import Finding
 from oblivia.core.errors import CheckFailedError, InconclusiveError, InputError, warn
 from oblivia.core.evidence import Guarantee, Verdict
-from oblivia.ledger.entries import Audit, Entry, Erasure
 from oblivia.unlearning.policy import Policy
-from oblivia.workspace import journal
+from oblivia.workspace.answering import answer, still_approximate
 from oblivia.workspace.change import Change
 from oblivia.workspace.evaluation import audit_model
 from oblivia.workspace.intake import training_rows
 from oblivia.workspace.learners.base import Erased, Trained
-from oblivia.workspace.limits import limits_of
 from oblivia.workspace.parts import column
-from oblivia.workspace.register import Register
 from oblivia.workspace.results import Outcome
 from oblivia.workspace.samples import HELDOUT
 from oblivia.workspace.selection import Removal, Selection, remove
@@ -54,10 +50,13 @@ def erase(
         quality_before=change.state.quality,
         quality=change.state.quality,
         model_sha256=change.state.model_sha256,
+        dry_run=dry_run,
     )
+    if removal.rows is None and outcome.not_found and change.state.replaced:
+        # Their rows may have expired, and so be in whatever was made before the last snapshot.
+        outcome = replace(outcome, stale_copies=_stale_copies(change, made_until=change.state.replaced))
     if removal.rows is None:
-        _require(policy, outcome)
-        return outcome if dry_run else _sign(change, removal, outcome, None)
+        return _conclude(change, removal, outcome, policy, None)
     if len(change.rows.statistics.classes) < 2:
         raise InputError("This request would leave fewer than two classes to train on. Delete the workspace.")
     _warn_about_twins(change, removal.rows)
@@ -85,30 +84,40 @@ def erase(
         model_sha256=change.state.model_sha256,
         stale_copies=_stale_copies(change),
     )
-    _require(policy, outcome)
     if trained.guarantee == Guarantee.APPROXIMATE:
         state = change.state
         change.set(
             approximate_requests=state.approximate_requests + 1,
             approximate_rows=state.approximate_rows + len(erased.training),
         )
-    return _sign(change, removal, outcome, trained)
+    return _conclude(change, removal, outcome, policy, trained)
 
 
-def _require(policy: Policy, outcome: Outcome) -> None:
-    if (
-        policy.require is None
-        or outcome.guarantee == Guarantee.EXACT
-        or not (outcome.rows or outcome.not_found)
-    ):
+def _conclude(
+    change: Change, removal: Removal, outcome: Outcome, policy: Policy, trained: Trained | None
+) -> Outcome:
+    """The result holds for everyone who was named, so it has the weakest guarantee of any of them."""
+    earlier = still_approximate(change, removal)
+    for erasure in earlier:
+        _require(policy, erasure.guarantee, erasure.audit.verdict if erasure.audit else Verdict.INCONCLUSIVE)
+    if outcome.rows or outcome.not_found:
+        _require(policy, outcome.guarantee, outcome.audit.verdict)
+    elif removal.earlier and outcome.guarantee == Guarantee.APPROXIMATE:
+        outcome = replace(outcome, guarantee=Guarantee.EXACT)
+    if not outcome.dry_run:
+        outcome = answer(change, removal, outcome, trained)
+    return replace(outcome, guarantee=Guarantee.APPROXIMATE) if earlier else outcome
+
+
+def _require(policy: Policy, guarantee: Guarantee, verdict: Verdict) -> None:
+    if policy.require is None or guarantee == Guarantee.EXACT:
         return
-    verdict = outcome.audit.verdict
     if policy.require == "forgotten" and verdict == Verdict.FORGOTTEN:
         return
     error = InconclusiveError if policy.require == "forgotten" and not verdict.refuses else CheckFailedError
     raise error(
-        f"The result would be {outcome.guarantee} and its audit {verdict}, short of "
-        f"--require {policy.require}. Nothing was changed. Retrain, or ask for less."
+        f"The result would be {guarantee} and its audit {verdict}, short of "
+        f"--require {policy.require}. Nothing was changed. Run `oblivia retrain`, or ask for less."
     )
 
 
@@ -120,52 +129,9 @@ def _warn_about_twins(change: Change, rows: pa.Table) -> None:
         )
 
 
-def _stale_copies(change: Change) -> tuple[Copy, ...]:
-    """Every copy is stale now. One that was reported before and has since gone is dropped."""
+def _stale_copies(change: Change, made_until: str | None = None) -> tuple[Copy, ...]:
+    """Mark copies as stale. One that was reported before and has since gone is dropped."""
     remaining = (copy for copy in change.state.copies if not copy.stale or Path(copy.path).exists())
-    change.set(copies=tuple(replace(copy, stale=True) for copy in remaining))
-    return change.state.copies
-
-
-def _sign(change: Change, removal: Removal, outcome: Outcome, trained: Trained | None) -> Outcome:
-    register = Register(change.files)
-    answered = dict(removal.earlier)
-    if trained or outcome.not_found:
-        finding = outcome.audit
-        outcome = replace(outcome, limits=limits_of(change.settings, outcome.guarantee, trained))
-        erasure = Erasure(
-            selection=removal.kind,
-            column=removal.column,
-            rows=outcome.rows,
-            people=outcome.people,
-            not_found=outcome.not_found,
-            method=outcome.method,
-            guarantee=outcome.guarantee,
-            audit=Audit(
-                verdict=finding.verdict, rate=finding.rate, interval=finding.interval, reason=finding.reason
-            ),
-            accepted=outcome.accepted,
-            limits=outcome.limits,
-        )
-        action = "restore" if removal.kind == "restore" else "forget"
-        entry = change.log(action, trained, annex=removal.annex, erasure=erasure)
-        register.apply(entry, removal.annex)
-        outcome = replace(outcome, receipt=str(journal.receipt_path(change.files.root, entry.index)))
-    elif answered:
-        outcome = replace(
-            outcome, **_as_answered(change, journal.read_entry(change.files, max(answered.values()))[0])
-        )
-    for index in register.waiting_on(answered):
-        entry, item = journal.read_entry(change.files, index)
-        register.apply(entry, item.annex)
-    if removal.rows is not None and removal.kind in ("people", "restore"):
-        register.redact(removal.rows["person"].unique().to_pylist())
-    register.save(change.files)
-    return outcome
-
-
-def _as_answered(change: Change, entry: Entry) -> dict[str, Any]:
-    """A repeated request gets the answer of the first."""
-    assert entry.erasure is not None
-    receipt = str(journal.receipt_path(change.files.root, entry.index))
-    return {"receipt": receipt, "guarantee": entry.erasure.guarantee, "limits": entry.erasure.limits}
+    marked = (replace(c, stale=c.stale or made_until is None or c.time <= made_until) for c in remaining)
+    change.set(copies=tuple(marked))
+    return tuple(copy for copy in change.state.copies if copy.stale)

@@ -1,6 +1,5 @@
 """Copies that leave the workspace. Each is recorded, so that a later request can name the stale ones."""
 
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 from oblivia.core.errors import InputError
 from oblivia.core.records import from_json, read_limited, to_json
 from oblivia.data.encoder import Encoder
+from oblivia.workspace import journal
 from oblivia.workspace.change import Change
 from oblivia.workspace.classifier import CARD, Card
 from oblivia.workspace.settings import SETTINGS, Settings
@@ -29,7 +29,7 @@ def card_of(snapshot: Snapshot) -> Card:
 
 
 def record_copy(change: Change, kind: Literal["export", "proof"], path: Path) -> None:
-    copy = Copy(kind=kind, path=str(path.resolve()), time=datetime.now(UTC).isoformat(timespec="seconds"))
+    copy = Copy(kind=kind, path=str(path.resolve()), time=journal.now())
     change.set(copies=(*(other for other in change.state.copies if other.path != copy.path), copy))
     change.log(kind)
 
@@ -41,8 +41,8 @@ def export_files(change: Change, folder: Path) -> dict[Path, bytes]:
     if folder.is_file() or (taken and not _holds_export(folder)):
         raise InputError(f"{folder} holds a file that Oblivia did not write. Choose another folder.")
     card = card_of(change.files)
-    # The commands and their folder are the operator's own business, and the model needs neither.
-    card = replace(card, settings=replace(card.settings, script=None))
+    # Commands and folders are the operator's own business, and the model needs none.
+    card = replace(card, settings=replace(card.settings, script=None, factory_folder=None))
     return {folder / CARD: to_json(card, indent=2), folder / model_file: change.files.read(model_file)}
 
 

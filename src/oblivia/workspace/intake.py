@@ -35,9 +35,8 @@ class Intake:
         self._transaction, self._settings, self._barred = transaction, settings, barred
         self._buffer: list[pa.Table] = []
         self._runs: list[Path] = []
-        # A workspace that numbers its rows gives the same rows new ids each time.
-        names = ["key", *map(settings.schema.cell, settings.schema.ignore)]
-        self._digests = {name: hashlib.sha256() for name in names + ["person"] * bool(settings.schema.person)}
+        self.digests: list[str] = []
+        """One for each `read`. It recognises the same rows again, however their file is named or spelled."""
         self.numbered = numbered
         self.rows = 0
         self.skipped_rows = 0
@@ -45,22 +44,28 @@ class Intake:
 
     def read(self, batches: Iterable[pa.Table], *, heldout: bool = False) -> None:
         """`heldout` puts every row in the held-out set."""
+        schema = self._settings.schema
+        # A workspace that numbers its rows gives the same rows new ids each time.
+        texts = {
+            name: hashlib.sha256()
+            for name in [*map(schema.cell, schema.ignore), *["person"] * bool(schema.person)]
+        }
+        keys = hashlib.sha256()
         for batch in batches:
             rows, barred = self._tagged(batch, heldout)
-            self._add_to_digest(rows)
+            keys.update(column(rows, "key").tobytes())
+            for name, state in texts.items():
+                state.update("\x00".join([*rows[name].to_pylist(), ""]).encode())
             if barred.any():
                 rows = keep(rows, ~barred)
             self.rows += len(rows)
             self.skipped_rows += int(barred.sum())
-            self.statistics += Statistics.of(training_rows(rows), self._settings.schema)
+            self.statistics += Statistics.of(training_rows(rows), schema)
             self._buffer.append(rows)
             if sum(table.nbytes for table in self._buffer) > BUFFER_BYTES:
                 self._spill()
-
-    @property
-    def digest(self) -> str:
-        """Recognises the same rows when they come again, however the file is named or spelled."""
-        return self._transaction.keyed("source", b"".join(d.digest() for d in self._digests.values())).hex()
+        content = b"".join(state.digest() for state in (keys, *texts.values()))
+        self.digests.append(self._transaction.keyed("source", content).hex())
 
     def __iter__(self) -> Iterator[pa.Table]:
         if not self._runs:
@@ -105,13 +110,6 @@ class Intake:
         for name, tag in (tags | {"key": _words(keys, 16)[:, 0]}).items():
             rows = rows.append_column(name, to_arrow(np.ascontiguousarray(tag)))
         return rows, np.array([pseudonym in self._barred for pseudonym in pseudonyms], bool)[codes]
-
-    def _add_to_digest(self, rows: pa.Table) -> None:
-        for name, state in self._digests.items():
-            if name == "key":
-                state.update(column(rows, name).tobytes())
-            else:
-                state.update("\x00".join([*rows[name].to_pylist(), ""]).encode())
 
     def _spill(self) -> None:
         if not self._buffer:

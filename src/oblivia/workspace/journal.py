@@ -29,6 +29,10 @@ _BARRED_ROW = struct.Struct(">32sQ")
 NO_ANNEX = Annex()
 
 
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
 def receipt_path(root: Path, index: int) -> Path:
     return root / LEDGER / f"{index:06}.json"
 
@@ -56,12 +60,12 @@ def append(
     date_only: bool = False,
 ) -> Entry:
     """Sign an entry, and bar the people in its batch. `details` is public: no id or value may be in it."""
-    now, frontier, batch = datetime.now(UTC), transaction.manifest.ledger, annex.batch_tree()
+    frontier, batch = transaction.manifest.ledger, annex.batch_tree()
     entry = Entry(
         ledger_id=transaction.manifest.ledger_id,
         index=frontier.size,
         previous_root=frontier.root,
-        time=now.date().isoformat() if date_only else now.isoformat(timespec="seconds"),
+        time=now()[:10] if date_only else now(),
         action=action,
         annex_sha256=annex.sha256,
         batch_root=batch.root,
@@ -140,12 +144,16 @@ def claim_for(snapshot: Snapshot, person: str) -> Claim | None:
         if name == pseudonym
     )
     inclusion = item.annex.batch_tree().inclusion(position)
-    upgrade = None
-    if entry.erasure and entry.erasure.guarantee == Guarantee.APPROXIMATE:
-        later = (read_entry(snapshot, after) for after in range(index + 1, snapshot.manifest.ledger.size))
-        upgrade = next((found.envelope for other, found in later if other.retrained), None)
     membership = Membership(standing=standing, salt=snapshot.salt(person).hex(), inclusion=inclusion)
-    return Claim(envelope=item.envelope, membership=membership, upgrade=upgrade)
+    return Claim(envelope=item.envelope, membership=membership, upgrade=upgrade_of(snapshot, entry))
+
+
+def upgrade_of(snapshot: Snapshot, entry: Entry) -> Envelope | None:
+    """The first retraining after an approximate erasure."""
+    if entry.erasure is None or entry.erasure.guarantee != Guarantee.APPROXIMATE:
+        return None
+    later = (read_entry(snapshot, index) for index in range(entry.index + 1, snapshot.manifest.ledger.size))
+    return next((item.envelope for other, item in later if other.retrained), None)
 
 
 @contextmanager

@@ -22,11 +22,21 @@ _BY_GUARANTEE = {
 _BACKBONE = (
     "The pretrained backbone that embeds the rows is outside the guarantee: it may have seen the same people."
 )
+_EXPIRED = "The rows were once replaced by a fresh export. Older models may have seen rows that expired then."
 
 
-def limits_of(settings: Settings, guarantee: Guarantee, trained: Trained | None) -> tuple[str, ...]:
+def limits_of(
+    settings: Settings, guarantee: Guarantee, trained: Trained | None, *, expired: bool
+) -> tuple[str, ...]:
     overridden = (
         f"The operator overrode a failed check: {check}" for check in (trained.overridden if trained else ())
     )
     backbone = (_BACKBONE,) if settings.embed else ()
-    return (*overridden, *_BY_GUARANTEE[guarantee], *(trained.limits if trained else ()), *backbone, *_ALWAYS)
+    return (
+        *overridden,
+        *_BY_GUARANTEE[guarantee],
+        *(trained.limits if trained else ()),
+        *backbone,
+        *(_EXPIRED,) * expired,
+        *_ALWAYS,
+    )

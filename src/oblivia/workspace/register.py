@@ -19,7 +19,7 @@ from oblivia.workspace.transaction import Transaction
 REQUESTS = "requests.json"
 
 _STRUCK = "[id]"
-_DISTINCTIVE_LENGTH = 5
+_DISTINCTIVE_LENGTH, _DISTINCTIVE_DIGITS = 5, 7
 
 
 class Register:
@@ -34,10 +34,6 @@ class Register:
     def open_request(self, pseudonym: str) -> Request | None:
         return self.requests[self._open[pseudonym] - 1] if pseudonym in self._open else None
 
-    def waiting_on(self, answered: Mapping[bytes, int]) -> set[int]:
-        """The entries that answer requests which are still open, as when a person asks twice."""
-        return {index for pseudonym, index in answered.items() if pseudonym.hex() in self._open}
-
     def apply(self, entry: Entry, annex: Annex) -> list[int]:
         """Follow one entry of the ledger. Returns the numbers of the requests that it touched."""
         day, details = date.fromisoformat(entry.time[:10]), entry.details
@@ -49,26 +45,28 @@ class Register:
             return [
                 self.update(self._open[name], extended=True, deadline=deadline) for name, deadline in pairs
             ]
-        answers = [("refused", name) for name in annex.requested] + [
-            (s, name.hex()) for s, name in annex.batch
+        if entry.action == "repeat":
+            answers = zip(annex.requested, details["answers"], strict=True)
+            return [self._close(name, status, day, index) for name, (status, index) in answers]
+        refused = [("refused", name) for name in annex.requested]
+        answered = refused + [(standing, name.hex()) for standing, name in annex.batch]
+        return [
+            self._close(name, status, day, entry.index) for status, name in answered if name in self._open
         ]
-        return [self._close(name, status, day, entry.index) for status, name in answers if name in self._open]
 
     def update(self, number: int, **fields: Any) -> int:
         self.requests[number - 1] = replace(self.requests[number - 1], **fields)
         return number
 
-    def redact(self, people: Iterable[str]) -> None:
-        """Have `save` strike these ids from every ticket and reason."""
-        self._to_strike.update(people)
+    def strike(self, people: Iterable[str]) -> None:
+        """Have `save` strike these ids from everyone's texts, unless they could as well be ticket numbers."""
+        self._to_strike.update(filter(_is_distinctive, people))
 
     def save(self, transaction: Transaction) -> None:
         texts = {text for request in self.requests for text in (request.ticket, request.reason)}
         joined = "\n".join(texts)
-        if mentioned := sorted(
-            (person for person in self._to_strike if person in joined), key=len, reverse=True
-        ):
-            struck = {text: re.sub("|".join(map(_pattern, mentioned)), _STRUCK, text) for text in texts}
+        if mentioned := [person for person in self._to_strike if person in joined]:
+            struck = {text: without_ids(text, mentioned) for text in texts}
             self.requests = [
                 replace(r, ticket=struck[r.ticket], reason=struck[r.reason]) for r in self.requests
             ]
@@ -91,16 +89,20 @@ class Register:
 
     def _close(self, pseudonym: str, status: str, day: date, index: int) -> int:
         request = self.requests[self._open.pop(pseudonym) - 1]
-        self.redact(filter(None, [request.person]))
+        self.strike(filter(None, [request.person]))
         return self.update(
             request.number, status=status, person=None, closed=max(day, request.received), entry=index
         )
 
 
-def _pattern(person: str) -> str:
+def without_ids(text: str, people: Iterable[str]) -> str:
     """A short id such as 7 counts only as a word of its own, or it would ruin the ticket T-1970."""
-    return (
-        re.escape(person)
-        if len(person) >= _DISTINCTIVE_LENGTH
-        else rf"(?<![^\W_]){re.escape(person)}(?![^\W_])"
+    patterns = (
+        re.escape(person) if _is_distinctive(person) else rf"(?<![^\W_]){re.escape(person)}(?![^\W_])"
+        for person in sorted(people, key=len, reverse=True)
     )
+    return re.sub("|".join(patterns), _STRUCK, text)
+
+
+def _is_distinctive(person: str) -> bool:
+    return len(person) >= (_DISTINCTIVE_DIGITS if person.isdigit() else _DISTINCTIVE_LENGTH)

@@ -1,12 +1,13 @@
 """The steps of `request add`, `extend` and `refuse`, and the deadlines of the GDPR and the CCPA."""
 
+import re
 from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 from oblivia.core.errors import InputError, listing, unknown, warn
 from oblivia.ledger.entries import Annex
 from oblivia.workspace import journal
-from oblivia.workspace.register import Register
+from oblivia.workspace.register import Register, without_ids
 from oblivia.workspace.results import Request
 from oblivia.workspace.transaction import Transaction
 
@@ -42,18 +43,21 @@ def add(
     if (received - today()).days > 1:
         raise InputError(f"The date received, {received}, is in the future. Write it as YYYY-MM-DD.")
     deadline, register = deadline_for(received, regime), Register(files)
+    ticket = _text(ticket, "--ticket")
     ids = {files.pseudonym(person).hex(): person for person in people}
     waiting = {name: request for name in ids if (request := register.open_request(name))}
     if waiting:
         warn(f"{listing(ids[name] for name in waiting)}: a request is open already, and keeps its deadline.")
     for name, request in waiting.items():
-        register.update(request.number, person=ids[name], ticket=request.ticket or _text(ticket, "--ticket"))
+        register.update(
+            request.number, person=ids[name], ticket=request.ticket or without_ids(ticket, [ids[name]])
+        )
     numbers = [request.number for request in waiting.values()]
     if new := tuple(name for name in ids if name not in waiting):
         details = {"received": received.isoformat(), "regime": regime, "deadline": deadline.isoformat()}
         for name, number in zip(new, _log(files, register, "request", new, details), strict=True):
-            numbers.append(register.update(number, person=ids[name], ticket=_text(ticket, "--ticket")))
-    return _saved(files, register, people, numbers)
+            numbers.append(register.update(number, person=ids[name], ticket=without_ids(ticket, [ids[name]])))
+    return _saved(files, register, people, numbers, ticket)
 
 
 def extend(files: Transaction, people: tuple[str, ...], reason: str) -> list[Request]:
@@ -98,9 +102,12 @@ def _with_reason(
         raise InputError("The reason is empty. Give the one that the person is told, with --reason.")
     _log(files, register, action, tuple(request.pseudonym for request in requests), details)
     numbers = [
-        register.update(r.number, reason="; ".join(filter(None, (r.reason, reason)))) for r in requests
+        register.update(
+            request.number, reason="; ".join(filter(None, (request.reason, without_ids(reason, [person]))))
+        )
+        for person, request in zip(people, requests, strict=True)
     ]
-    return _saved(files, register, people, numbers)
+    return _saved(files, register, people, numbers, reason)
 
 
 def _log(
@@ -112,10 +119,12 @@ def _log(
 
 
 def _saved(
-    files: Transaction, register: Register, people: tuple[str, ...], numbers: list[int]
+    files: Transaction, register: Register, people: tuple[str, ...], numbers: list[int], text: str
 ) -> list[Request]:
     # Struck at once, since a report written today must not hold an id that is erased tomorrow.
-    register.redact(people)
+    register.strike(people)
+    barred, words = journal.barred(files), re.findall(r"\w+", text) + re.findall(r"\w(?:[\w@.+-]*\w)?", text)
+    register.strike(word for word in set(words) if files.pseudonym(word) in barred)
     register.save(files)
     return [register.requests[number - 1] for number in numbers]
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from oblivia.core.errors import CheckFailedError, WorkspaceError, warn
@@ -36,13 +37,19 @@ def restore(change: Change, path: Path, *, accept: bool) -> Restoration:
     entries = [entry for entry, _ in newer]
     # Row numbers that went to lost rows have been seen in receipts, and must not be given out again.
     change.set(numbered=max(change.state.numbered, *(entry.details.get("numbered", 0) for entry in entries)))
+    lost_additions = tuple(
+        _lost_addition(change, register, e) for e in entries if e.action in ("add", "replace")
+    )
+    withheld = {
+        entries[lost.entry - entries[0].index].details["source"]: lost.leave_out for lost in lost_additions
+    }
+    change.set(withheld=change.state.withheld | {source: rows for source, rows in withheld.items() if rows})
     # Receipts may have promised an exact model, so no budget may trade that away.
     outcome = erase(change, lambda: _remove_again(change, newer), Policy(budget=math.inf, accept=accept))
     if change.state.approximate_requests and any(entry.retrained for entry in entries):
         change.log("retrain", change.update_model(change.learner.fit))
     elif not outcome.rows:
         change.log("restore")
-    lost_additions = _lost(entries, "add", "replace")
     if lost_additions and any(item.annex.row_keys for _, item in newer):
         warn(
             "Rows were also erased by --class or --where, which bars nobody. Repeat that once you add "
@@ -55,7 +62,7 @@ def restore(change: Change, path: Path, *, accept: bool) -> Restoration:
         guarantee=change.state.guarantee,
         model_sha256=change.state.model_sha256,
         lost_additions=lost_additions,
-        lost_exports=_lost(entries, "export", "proof"),
+        lost_exports=tuple(_lost(entry) for entry in entries if entry.action in ("export", "proof")),
         lost_requests=tuple(
             request for request in register.requests[known_requests:] if request.status == "open"
         ),
@@ -94,8 +101,17 @@ def _remove_again(change: Change, newer: list[tuple[Entry, Item]]) -> Removal:
     return Removal(kind="restore", rows=rows, annex=journal.NO_ANNEX)
 
 
-def _lost(entries: list[Entry], *actions: str) -> tuple[Lost, ...]:
-    chosen = (entry for entry in entries if entry.action in actions)
-    return tuple(
-        Lost(entry=e.index, time=e.time, action=e.action, rows=e.details.get("rows")) for e in chosen
+def _lost(entry: Entry) -> Lost:
+    return Lost(entry=entry.index, time=entry.time, action=entry.action, rows=entry.details.get("rows"))
+
+
+def _lost_addition(change: Change, register: Register, entry: Entry) -> Lost:
+    """Without a person column, only its old number tells an erased row of the lost file from the others."""
+    if change.settings.source.person:
+        return _lost(entry)
+    count, barred = entry.details["rows"] + entry.details["skipped_rows"], journal.barred(change.files)
+    names = (
+        change.files.pseudonym(str(entry.details["numbered"] - count + row)) for row in range(1, count + 1)
     )
+    asked = (row for row, name in enumerate(names, 1) if name in barred or register.open_request(name.hex()))
+    return replace(_lost(entry), leave_out=tuple(asked))

@@ -9,7 +9,7 @@ from oblivia.core.records import Record
 from oblivia.unlearning.policy import Plan
 from oblivia.workspace.state import Copy, Quality
 
-TraceKind = Literal["model", "rows", "workspace"]
+TraceKind = Literal["model", "rows", "workspace", "stray"]
 
 
 class Addition(Record, frozen=True, kw_only=True):
@@ -40,6 +40,7 @@ class Outcome(Record, frozen=True, kw_only=True):
         people: The people whom it erased. For a selection of rows, those who have none left.
         not_found: The ids that had no rows. They are barred from now on.
         already_erased: The ids that an earlier request dealt with.
+        guarantee: The weakest that holds for anyone who was named.
         receipt: The path of the batch receipt.
         accepted: Whether `accept` overrode a failed check.
         limits: What the receipt does not prove.
@@ -64,6 +65,7 @@ class Outcome(Record, frozen=True, kw_only=True):
     limits: tuple[str, ...] = ()
     stale_copies: tuple[Copy, ...] = ()
     proof: str | None = None
+    dry_run: bool = False
     plan: Plan | None = None
 
 
@@ -125,6 +127,8 @@ class Lost(Record, frozen=True, kw_only=True):
     time: str
     action: str
     rows: int | None
+    leave_out: tuple[int, ...] = ()
+    """Without a person column: the rows of that file, from 1, whose erasure has been asked for since."""
 
 
 class Restoration(Record, frozen=True, kw_only=True):

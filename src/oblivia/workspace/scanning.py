@@ -16,9 +16,9 @@ from oblivia.workspace import journal
 from oblivia.workspace.results import Scan, Trace, TraceKind
 from oblivia.workspace.selection import row_keys
 from oblivia.workspace.settings import SETTINGS, Settings
-from oblivia.workspace.snapshot import MANIFEST, Snapshot, read_manifest
+from oblivia.workspace.snapshot import MANIFEST, OWN_NAMES, Snapshot, read_manifest
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".gz", ".parquet", ".xlsx", ".npz", "")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".gz", ".parquet", ".pq", ".xlsx", ".npz", "")
 
 
 def verify(snapshot: Snapshot) -> list[tuple[Entry, Item]]:
@@ -41,9 +41,15 @@ def scan(snapshot: Snapshot, folders: Sequence[Path], reading: ReadOptions) -> S
         files_verified=len(snapshot.names()),
         entries_verified=len(ledger),
         files_searched=len(paths),
-        traces=tuple(search.traces),
+        traces=(*_strays(snapshot.root), *search.traces),
         unread=search.unread,
     )
+
+
+def _strays(root: Path) -> list[Trace]:
+    paths = (path for path in sorted(root.iterdir()) if path.name not in OWN_NAMES)
+    detail = "not a file of the workspace, so no request purges it"
+    return [Trace(path=str(path), kind="stray", detail=detail) for path in paths]
 
 
 class _Search:
@@ -56,6 +62,10 @@ class _Search:
         self._row_keys = {key for _, item in ledger for key in item.annex.row_keys}
         entries = [entry for entry, _ in ledger]
         self._last_erasure = max((e.index for e in entries if e.erasure and e.erasure.rows), default=0)
+        # Someone who was not found may have had rows until a snapshot replaced them.
+        last_absence = max((e.index for e in entries if e.erasure and e.erasure.not_found), default=0)
+        snapshots = (entry.index for entry in entries[:last_absence] if entry.action == "replace")
+        self._last_erasure = max((self._last_erasure, *snapshots))
         current = {entry.model_sha256 for entry in entries[self._last_erasure :]}
         earlier = reversed(entries[: self._last_erasure])
         self._old_models = {e.model_sha256: e for e in earlier if e.model_sha256 not in current}

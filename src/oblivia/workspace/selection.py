@@ -114,7 +114,7 @@ def explain_unknown(rows: Rows, unknown: list[str]) -> str:
 
 def unknown_error(unknown: list[str], hint: str) -> InputError:
     advice = hint or "Correct the list, or add --missing record to give them a not-found receipt."
-    return InputError(f"No rows were ever held for {listing(unknown)}, so nothing was erased. {advice}")
+    return InputError(f"No rows are held for {listing(unknown)}, so nothing was erased. {advice}")
 
 
 def _remove_people(change: Change, ids: dict[bytes, str | None], missing: Missing) -> Removal:

@@ -36,6 +36,8 @@ class Settings(Record, frozen=True, kw_only=True):
     """The rows as they are read."""
     schema: Schema
     """The rows as they are stored: the same, unless they are embedded on the way."""
+    ignore: tuple[str, ...]
+    """The columns that `train` was told to ignore, whether or not the latest snapshot had them."""
     header: bool
     seed: int
     heldout_share: float

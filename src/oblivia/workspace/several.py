@@ -47,6 +47,8 @@ def forget_in_each(
     ids = None if people is None else clean_ids(people)
     if ids and missing == "error":
         known = in_each(workspaces, lambda workspace: workspace.knows(ids))
+        if mistyped := next((a for a in known if a.exit_code == InputError.exit_code), None):
+            raise InputError(mistyped.error)
         unknown = [person for person in ids if not any(person in (answer.result or ()) for answer in known)]
         # A workspace that cannot be read may be the one that holds them.
         if unknown and not any(answer.error for answer in known):

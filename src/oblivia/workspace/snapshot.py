@@ -29,6 +29,7 @@ UNFINISHED = "unfinished"
 FILES = "files"
 LEDGER = "ledger"
 SCRATCH = "scratch"
+OWN_NAMES = {MANIFEST, PUBLIC_KEY, SIGNING_KEY, LOCK, UNFINISHED, FILES, LEDGER, SCRATCH}
 SECRET = "secret.bin"
 
 Kind = Literal["classifier", "agent"]

@@ -45,6 +45,10 @@ class State(Record, frozen=True, kw_only=True):
     """The last row number that was given out as an id."""
     sources: tuple[str, ...] = ()
     """Keyed digests of the files that were read."""
+    withheld: dict[str, tuple[int, ...]] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    """For the digest of a file that a restored backup lost, the rows that may not come back with it."""
+    replaced: str | None = None
+    """When a snapshot last took the place of the rows."""
     copies: tuple[Copy, ...] = ()
 
     @property

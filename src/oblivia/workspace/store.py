@@ -24,6 +24,7 @@ from oblivia.workspace.snapshot import (
     LEDGER,
     LOCK,
     MANIFEST,
+    OWN_NAMES,
     PUBLIC_KEY,
     SCRATCH,
     SECRET,
@@ -38,10 +39,15 @@ from oblivia.workspace.snapshot import (
 from oblivia.workspace.transaction import Transaction, file_mode, folder_mode, write_new
 
 LOCK_WAIT_SECONDS = 10.0
+_CHANGING = "changing"
 
 T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
+
+
+class _OverwrittenError(WorkspaceError):
+    """The ledger has entries that neither the manifest nor an interrupted change accounts for."""
 
 
 class Store:
@@ -63,10 +69,14 @@ class Store:
         """Call `read` on the current state without waiting for a writer, and again if one replaces it."""
         manifest = self._manifest()
         # A reader finishes an interrupted clean-up if it can, but works as well on a read-only copy.
-        with suppress(OSError, WorkspaceError):
+        try:
             if self._strays(manifest):
                 with self._locked(manifest.shared, wait=0):
                     self._sweep()
+        except _OverwrittenError:
+            raise
+        except (OSError, WorkspaceError):
+            pass
         while True:
             try:
                 return read(Snapshot(self.root, manifest))
@@ -82,6 +92,8 @@ class Store:
             self._sweep()
             transaction = Transaction(self.root, self._manifest(), self._signing_key)
             try:
+                transaction.write(self.root / SCRATCH / _CHANGING, b"")
+                sync(self.root / SCRATCH)
                 yield transaction
                 if transaction.changed:
                     transaction.commit()
@@ -152,12 +164,18 @@ class Store:
     def _strays(self, manifest: Manifest) -> list[Path]:
         listed = {file_name(name, generation) for name, (generation, _) in manifest.files.items()}
         strays = [self.root / FILES / name for name in _names(self.root / FILES) if name not in listed]
-        strays += [self.root / SCRATCH / name for name in _names(self.root / SCRATCH)]
         strays += uncommitted_entries(self.root, manifest.ledger.size)
+        strays += [self.root / SCRATCH / name for name in _names(self.root / SCRATCH)]
         return strays + [path for path in [self.root / UNFINISHED] if path.exists()]
 
     def _sweep(self) -> None:
         manifest = read_manifest(self.root)
+        surplus = uncommitted_entries(self.root, manifest.ledger.size)
+        if surplus and not (self.root / SCRATCH / _CHANGING).exists():
+            raise _OverwrittenError(
+                f"{surplus[-1]} is newer than {self.root / MANIFEST}, as when a backup is copied over a "
+                "workspace. Keep this ledger, copy the backup to an empty folder, and run `restore` there."
+            )
         try:
             if strays := self._strays(manifest):
                 sync(self.root)  # Until the rename is on disk, the old files are still needed.
@@ -182,9 +200,8 @@ class Store:
             raise InputError(f"{self.root} is already in use. Choose a new or empty folder.")
 
     def _is_unfinished(self) -> bool:
-        ours = {LOCK, UNFINISHED, FILES, LEDGER, SCRATCH, PUBLIC_KEY, SIGNING_KEY}
         names = set(_names(self.root))
-        return UNFINISHED in names and names <= ours
+        return UNFINISHED in names and names <= OWN_NAMES
 
     def _begin(self, kind: Kind, group: str | None) -> Transaction:
         shared = bool(group)

@@ -1,7 +1,7 @@
 """The steps of `train`, `add`, `add --replace` and `retrain`."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -9,13 +9,16 @@ from msgspec.structs import replace
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.progress import track
 from oblivia.data.checks import warn_about_features
-from oblivia.data.options import ReadOptions
+from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.data.rows import RowStream, open_rows, open_rows_like
 from oblivia.data.schema import Schema
 from oblivia.data.tables import Source
+from oblivia.data.values import column_key
 from oblivia.workspace import journal
 from oblivia.workspace.change import Change
 from oblivia.workspace.intake import Intake
+from oblivia.workspace.learners.base import Job, Trained
+from oblivia.workspace.register import Register
 from oblivia.workspace.results import Addition
 from oblivia.workspace.rows import EditableRows
 from oblivia.workspace.samples import MEMBERS
@@ -69,10 +72,7 @@ def train(
     allow(files, settings)
     change = Change(files, runtime)
     learner = change.learner
-    intake = _read(change, itertools.chain(first, batches))
-    if heldout is not None:
-        rows = open_rows_like(heldout, settings.source, reading, labelled=True)
-        intake.read(as_stored(rows, settings, runtime), heldout=True)
+    intake = _read(change, itertools.chain(first, batches), heldout, reading)
     _insert(change, intake)
     change.log("train", change.update_model(learner.fit), model=settings.model, rows=intake.rows)
 
@@ -80,20 +80,26 @@ def train(
 def add(change: Change, data: Source, reading: ReadOptions) -> Addition:
     learner, settings = change.learner, change.settings
     intake = _read(change, open_rows_like(data, settings.source, settings.remembered(reading), labelled=True))
-    if intake.digest in change.state.sources:
+    (digest,) = intake.digests
+    if digest in change.state.sources:
         warn("These rows were added before, so nothing was changed.")
         return _addition(change, added_rows=0, skipped_rows=0, already_added=True)
+    if withheld := change.state.withheld.get(digest):
+        raise InputError(
+            f"Erasure was asked for rows of this file: {listing(map(str, withheld), most=50)}, "
+            "counted from 1. Take them out, and add the rest."
+        )
     if not settings.source.person:
         warn("This workspace has no person column, so it cannot recognise erased people among new rows.")
-    if intake.rows or not intake.skipped_rows:
-        _insert(change, intake)
-        trained = change.update_model(lambda job: learner.add(job, intake))
-        change.log("add", trained, rows=intake.rows, skipped_rows=intake.skipped_rows)
-    return _addition(change, added_rows=intake.rows, skipped_rows=intake.skipped_rows)
+    if not intake.rows and intake.skipped_rows:
+        return _addition(change, added_rows=0, skipped_rows=intake.skipped_rows)
+    return _take_in(change, "add", intake, lambda job: learner.add(job, intake))
 
 
-def replace_rows(change: Change, data: Source, reading: ReadOptions, *, confirm: bool) -> Addition:
-    old, old_rows = change.settings, change.rows.counts.rows
+def replace_rows(
+    change: Change, data: Source, heldout: Source | None, reading: ReadOptions, *, confirm: bool
+) -> Addition:
+    old, before = change.settings, change.rows.counts
     stream = open_rows(
         data,
         label=old.source.label,
@@ -102,35 +108,59 @@ def replace_rows(change: Change, data: Source, reading: ReadOptions, *, confirm:
         path_column=old.source.path_column,
         picture_size=old.source.picture_size,
     )
-    source = _ignoring(stream.schema, old.source.ignore)
+    source = _ignoring(stream.schema, old.ignore)
+    if not source.person and any(request.status == "open" for request in Register(change.files).requests):
+        raise InputError(
+            "A snapshot gives every row a new id, and requests are open. Run `forget --pending` first."
+        )
     if not confirm:
         _refuse_other_columns(old.source, source)
-        if not source.person and journal.barred(change.files):
-            raise _unconfirmed("Without a person column, the erased people cannot be recognised in it")
-    change.settings = replace(old, source=source, schema=stored_schema(source, old.embed))
+        if not source.person:
+            raise _unconfirmed(
+                "Without a person column, every row gets a new id, and nobody erased is recognised"
+            )
+    share = old.heldout_share if heldout is None else 0.0
+    change.settings = replace(
+        old, source=source, schema=stored_schema(source, old.embed), heldout_share=share
+    )
     change.files.put_record(SETTINGS, change.settings)
     change.rows = EditableRows(change.files, change.settings)
     change.rows.clear()
-    learner, intake = change.learner, _read(change, stream)
-    if not confirm and intake.rows < SMALLEST_SNAPSHOT_SHARE * old_rows:
-        raise _unconfirmed(f"It has {intake.rows:,} usable rows, and the workspace has {old_rows:,}")
-    change.set(sources=())
-    _insert(change, intake)
-    change.log(
-        "replace", change.update_model(learner.fit), rows=intake.rows, skipped_rows=intake.skipped_rows
-    )
-    return _addition(change, added_rows=intake.rows, skipped_rows=intake.skipped_rows)
+    learner, intake = change.learner, _read(change, stream, heldout, old.remembered(reading))
+    if not confirm and not share and before.heldout_rows and intake.rows == intake.statistics.rows:
+        raise _unconfirmed("It has no held-out rows for quality and audits, which --heldout would give")
+    if not confirm and intake.rows < SMALLEST_SNAPSHOT_SHARE * before.rows:
+        raise _unconfirmed(f"It has {intake.rows:,} usable rows, and the workspace has {before.rows:,}")
+    change.set(sources=(), replaced=journal.now())
+    return _take_in(change, "replace", intake, learner.fit)
 
 
 def retrain(change: Change) -> None:
     change.log("retrain", change.update_model(change.learner.fit))
 
 
-def _read(change: Change, batches: Iterable[pa.Table]) -> Intake:
-    barred = journal.barred(change.files) if change.settings.source.person else {}
-    intake = Intake(change.files, change.settings, numbered=change.state.numbered, barred=barred)
-    intake.read(as_stored(track(batches, "Reading"), change.settings, change.runtime))
+def _read(
+    change: Change,
+    batches: Iterable[pa.Table],
+    heldout: Source | None = None,
+    reading: ReadOptions = DEFAULT_OPTIONS,
+) -> Intake:
+    settings = change.settings
+    intake = Intake(
+        change.files, settings, numbered=change.state.numbered, barred=journal.barred(change.files)
+    )
+    intake.read(as_stored(track(batches, "Reading"), settings, change.runtime))
+    if heldout is not None:
+        rows = open_rows_like(heldout, settings.source, reading, labelled=True)
+        intake.read(as_stored(rows, settings, change.runtime), heldout=True)
     return intake
+
+
+def _take_in(change: Change, action: str, intake: Intake, step: Callable[[Job], Trained]) -> Addition:
+    _insert(change, intake)
+    trained = change.update_model(step)
+    change.log(action, trained, rows=intake.rows, skipped_rows=intake.skipped_rows, source=intake.digests[0])
+    return _addition(change, added_rows=intake.rows, skipped_rows=intake.skipped_rows)
 
 
 def _insert(change: Change, intake: Intake) -> None:
@@ -138,7 +168,7 @@ def _insert(change: Change, intake: Intake) -> None:
         raise InputError("The data has no rows that can be used. Check the file.")
     change.rows.insert(intake)
     warn_about_features(change.rows.sample(MEMBERS), change.settings.schema, change.rows.statistics)
-    change.set(numbered=intake.numbered, sources=(*change.state.sources, intake.digest))
+    change.set(numbered=intake.numbered, sources=(*change.state.sources, *intake.digests))
 
 
 def _addition(change: Change, *, added_rows: int, skipped_rows: int, already_added: bool = False) -> Addition:
@@ -156,16 +186,16 @@ def _addition(change: Change, *, added_rows: int, skipped_rows: int, already_add
 
 def _ignoring(schema: Schema, names: tuple[str, ...]) -> Schema:
     """A snapshot need not have the ignored columns, so they are set apart once its own are known."""
-    ignored = {name.casefold() for name in names}
+    ignored = {column_key(name) for name in names}
     return replace(
         schema,
-        ignore=tuple(name for name in schema.features if name.casefold() in ignored),
-        features=tuple(name for name in schema.features if name.casefold() not in ignored),
+        ignore=tuple(name for name in schema.features if column_key(name) in ignored),
+        features=tuple(name for name in schema.features if column_key(name) not in ignored),
     )
 
 
 def _refuse_other_columns(old: Schema, new: Schema) -> None:
-    before, after = ({name.casefold(): name for name in schema.features} for schema in (old, new))
+    before, after = ({column_key(name): name for name in schema.features} for schema in (old, new))
     causes = []
     if gone := [name for key, name in before.items() if key not in after]:
         causes.append(f"lacks {listing(gone)}")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace as replace_fields
 from datetime import date
 from pathlib import Path
@@ -12,7 +12,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from oblivia.core.errors import InputError
-from oblivia.core.files import PathLike, write_atomic
+from oblivia.core.files import PathLike, atomic_file
 from oblivia.core.workers import IN_PROCESS, Workers
 from oblivia.data.ids import read_ids
 from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
@@ -141,6 +141,7 @@ class Workspace(BaseWorkspace):
         settings = Settings(
             source=stream.schema,
             schema=training.stored_schema(stream.schema, embed),
+            ignore=stream.schema.ignore,
             header=reading.header,
             seed=seed,
             heldout_share=HELDOUT_SHARE,
@@ -232,6 +233,7 @@ class Workspace(BaseWorkspace):
         data: Source,
         *,
         replace: bool = False,
+        heldout: Source | None = None,
         confirm: bool = False,
         reading: ReadOptions = DEFAULT_OPTIONS,
     ) -> Addition:
@@ -239,11 +241,14 @@ class Workspace(BaseWorkspace):
 
         Args:
             replace: Treat `data` as a fresh export of everything, which takes the place of the present rows.
+            heldout: With such an export, the rows that the model never trains on.
             confirm: Accept such an export although it has other columns or far fewer rows.
         """
+        if heldout is not None and not replace:
+            raise InputError("--heldout goes with --replace. Add that, or leave it out.")
         with self._change() as change:
             if replace:
-                return training.replace_rows(change, data, reading, confirm=confirm)
+                return training.replace_rows(change, data, heldout, reading, confirm=confirm)
             return training.add(change, data, reading)
 
     def retrain(self, *, prove: PathLike | None = None) -> Status:
@@ -268,12 +273,11 @@ class Workspace(BaseWorkspace):
 
     def export(self, output: PathLike) -> Path:
         """Write the model and `model.json` into a folder, and record that copy. Returns the model's path."""
-        with self._change() as change:
-            files = exporting.export_files(change, self._outside(output))
+        # The drafts are written before the commit, and take their names only after it.
+        with ExitStack() as drafts, self._change() as change:
+            for path, content in exporting.export_files(change, self._outside(output)).items():
+                drafts.enter_context(atomic_file(path)).write_bytes(content)
             exporting.record_copy(change, "export", Path(output))
-        # After the commit: a record of a copy that is not there does less harm than the reverse.
-        for path, content in files.items():
-            write_atomic(path, content)
         return Path(output) / change.settings.model_file
 
     def filter(
