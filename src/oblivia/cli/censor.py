@@ -59,7 +59,7 @@ def table(
         ignore: Columns to leave out.
         method: alfr and lfr are the published methods, whose codes leak more.
         max_leakage: Exit 3 if a fresh attacker's AUC is above this. Without it, missing 0.56 only warns.
-        t: Choose by accuracy minus t times discrimination. 0 for quantised, and else 1.
+        t: Choose by accuracy minus t times discrimination. 0.1 for quantised, and else 1.
         settings: How many settings to try. 5 for quantised, and else 20.
         steps: How long each setting trains.
     """

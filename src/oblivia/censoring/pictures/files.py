@@ -11,9 +11,12 @@ from oblivia.censoring import storage
 from oblivia.censoring.pictures.crops import Pixels
 from oblivia.core.errors import InputError, listing
 
-LOSSY = (".jpg", ".jpeg", ".gif")
-_JPEG = {"quality": 100, "subsampling": 0}
-_SETTINGS: dict[str, dict[str, Any]] = {".jpg": _JPEG, ".jpeg": _JPEG, ".webp": {"lossless": True}}
+JPEG = (".jpg", ".jpeg")
+LOSSY = (*JPEG, ".gif")
+_SETTINGS: dict[str, dict[str, Any]] = {
+    ".webp": {"lossless": True},
+    **{suffix: {"quality": 100, "subsampling": 0} for suffix in JPEG},
+}
 
 
 def check_apart(*, inputs: Sequence[Path], output: Path, sheet: Path) -> None:

@@ -12,7 +12,7 @@ from oblivia.censoring.evidence import PictureEvidence
 from oblivia.censoring.pictures import detector
 from oblivia.censoring.pictures.censor import PictureCensor
 from oblivia.censoring.pictures.crops import Pixels
-from oblivia.censoring.pictures.files import check_apart
+from oblivia.censoring.pictures.files import JPEG, check_apart
 from oblivia.censoring.pictures.remover import METHODS, Remover, reduction
 from oblivia.censoring.pictures.sheet import Sheet, sheet_path
 from oblivia.core.errors import InputError, unknown, warn
@@ -82,11 +82,13 @@ def censor_images(
     if shared := set.intersection(*({path.resolve() for path in own} for own in paths)):
         raise InputError(f"{min(shared)} is among both the marked and the clean pictures. Keep them apart.")
     check_apart(inputs=folders, output=Path(output), sheet=sheet_file)
+    hints = {"jpeg": np.mean([path.suffix.lower() in JPEG for path in paths[0]])} if method == "mask" else {}
     rng = np.random.default_rng(derive_seed("censor pictures", seed))
     with_marks, without = (_read(own, working_size, rng) for own in paths)
 
     with repeatable(threads=None), seeded(derive_seed("censor weights", seed)):
-        model = METHODS[method].learn(with_marks.train, without.train, steps=steps, rng=rng, device=place)
+        sets = with_marks.train, without.train
+        model = METHODS[method].learn(*sets, steps=steps, rng=rng, device=place, **hints)
         remover = Remover(model, working_size)
         after, clean_after = (
             [remover(p) for p in track(own.test, "Testing")] for own in (with_marks, without)

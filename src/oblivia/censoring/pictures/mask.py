@@ -12,7 +12,8 @@ Nobody says which pixels are marked, so three teachers stand in for labels:
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -88,14 +89,17 @@ def learn_mask(
     steps: int,
     rng: np.random.Generator,
     device: torch.device,
+    jpeg: float = 0,
     transplants: bool = True,
     adversary: bool = True,
 ) -> MaskNet:
+    """`jpeg` is the share of the marked pictures that were JPEG files. Scribbles are made to match."""
     side = crop_side([*marked, *clean])
     unit, warm_up = round(UNIT_PIXELS / side**2), int(WARM_UP * steps)
     network = MaskNet().to(device, memory_format=torch.channels_last)
     optimiser, opponent = Optimiser(network, Recipe()), _Adversary(device)
     marks, grounds = _Pool(marked, side, 0.75, rng), _Pool(clean, side, 0.4, rng)
+    draw = partial(scribble, rng=rng, jpeg=0.2 + 0.7 * jpeg)
     lifted: deque[Tensor] = deque(maxlen=100)
 
     for step in track(range(steps), "Learning the marks"):
@@ -104,7 +108,7 @@ def learn_mask(
             grounds.survey(network, 4, device)
             network.train()
         ground = np.stack([varied(square, rng) for square in grounds.draw(3 * unit)])
-        lesson = _lesson(ground, lifted[rng.integers(len(lifted))] if lifted else None, rng, device)
+        lesson = _lesson(ground, lifted[rng.integers(len(lifted))] if lifted else None, draw, device)
         x = to_tensor(marks.draw(unit), device) if step >= warm_up else lesson[:0, :3]
         taught, found = network(torch.cat([lesson[:, :3], x])).split([len(lesson), len(x)])
         loss = _lesson_loss(taught, lesson)
@@ -118,10 +122,12 @@ def learn_mask(
     return network.eval()
 
 
-def _lesson(ground: Pixels, lifted: Tensor | None, rng: np.random.Generator, device: torch.device) -> Tensor:
+def _lesson(
+    ground: Pixels, lifted: Tensor | None, draw: Callable[[Pixels], Pixels], device: torch.device
+) -> Tensor:
     """Seven channels: with marks, without, and their opacity. Crops that get no transplant get a scribble."""
     count = 0 if lifted is None else len(lifted)
-    lesson = to_tensor(np.stack([scribble(square, rng) for square in ground[count:]]), device)
+    lesson = to_tensor(np.stack([draw(square) for square in ground[count:]]), device)
     if lifted is None:
         return lesson
     clean, (colour, opacity) = to_tensor(ground[:count], device), lifted.split(3, dim=1)

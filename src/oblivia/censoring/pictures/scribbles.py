@@ -8,8 +8,11 @@ from PIL import Image, ImageDraw
 from oblivia.censoring.pictures.crops import Pixels
 
 
-def scribble(clean: Pixels, rng: np.random.Generator) -> Pixels:
-    """Seven channels: the square with a row of shapes on it, the square without, and the opacity."""
+def scribble(clean: Pixels, rng: np.random.Generator, *, jpeg: float) -> Pixels:
+    """Seven channels: the square with a row of shapes on it, the square without, and the opacity.
+
+    `jpeg` is the chance that both squares are then compressed, which smears a mark's colour.
+    """
     side = len(clean)
     shapes, size = _shapes(side, rng)
     width = max(0.7, size * np.exp(rng.uniform(np.log(0.06), np.log(0.3))))
@@ -21,7 +24,7 @@ def scribble(clean: Pixels, rng: np.random.Generator) -> Pixels:
     for stencil in stencils:
         canvas.paste(_colour(rng), mask=stencil)
     marked = np.asarray(Image.blend(Image.fromarray(clean), canvas, opacity))
-    if rng.random() < 0.2:
+    if rng.random() < jpeg:
         quality = int(rng.integers(70, 96))
         marked, clean = _as_jpeg(marked, quality), _as_jpeg(clean, quality)
     return np.dstack([marked, clean, opacity * np.asarray(stencils[0])]).astype(np.uint8)

@@ -38,7 +38,7 @@ def censor_table(
         person: The column that says whose a row is. One person's rows stay on one side of every split.
         method: `quantised`, or the published `alfr` or `lfr`.
         max_leakage: The largest AUC that a fresh attacker may reach. If None, missing 0.56 only warns.
-        t: The choice maximises accuracy − t·discrimination. By default 0 for `quantised`, and else 1.
+        t: The choice maximises accuracy − t·discrimination. By default 0.1 for `quantised`, and else 1.
         settings: How many settings to try.
         steps: How long each trains.
 

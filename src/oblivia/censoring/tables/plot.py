@@ -22,6 +22,7 @@ def tradeoff(evidence: TableEvidence) -> bytes:
             axes.axhline(evidence.accuracy_guessing, ls=":", color=COLOURS[-1], label="commonest class")
         left.axvline(evidence.max_leakage, ls="--", lw=1, color=COLOURS[3], label="limit")
         left.set(xlabel="Leakage (AUC of the best fresh attacker)", ylabel="Accuracy")
+        right.locator_params(axis="x", nbins=5)
         right.set(xlabel="Discrimination")
         plot.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=5, fontsize="small")
         return render(plot, "png")

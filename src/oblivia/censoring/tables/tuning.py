@@ -25,6 +25,8 @@ METHODS: dict[str, Callable[..., list[Candidate]]] = {
 }
 DEFAULT_LIMIT = 0.56
 DEFAULT_T = 1.0
+TIE_BREAKING_T = 0.1
+"""For `quantised`, whose settings often differ by less in accuracy than chance does."""
 MAX_SETTINGS = 1000
 
 
@@ -76,7 +78,7 @@ def choose(candidates: Sequence[Candidate], validation: Sample, tuning: Tuning) 
     """
     trials = [score(candidate, validation) for candidate in candidates]
     cheap = tuning.method == "quantised"
-    t = tuning.t if tuning.t is not None else 0 if cheap else DEFAULT_T
+    t = tuning.t if tuning.t is not None else TIE_BREAKING_T if cheap else DEFAULT_T
     # Attacking a dense code takes seconds, so only the winner for some t is attacked.
     shortlist = range(len(trials)) if cheap else sorted({best_by_t_delta(trials, t) for t in (t, *T_VALUES)})
     bounds = {}

@@ -1,0 +1,1 @@
+"""Censoring attributes in tables, and text in pictures."""
