@@ -55,8 +55,7 @@ def report(page, results):
     comparison = Comparison.of(row for row in measurements if row.effort not in cost.EFFORTS)
     write_tables(page, PICTURES, comparison)
     traces.write_traces(page, PICTURES, comparison.requests["class"], [left for _, left in results if left])
-    if len(measurements) > len(comparison.measurements):
-        cost.write_costs(page, PICTURES, Comparison.of(measurements))
+    cost.write_costs(page, PICTURES, Comparison.of(measurements))
 
     rows, regrow = by_method(comparison, "random"), by_method(comparison, "class")["regrow"]
     ratio = rows["scout"].kl_forget / rows[FLOOR].kl_forget
@@ -82,12 +81,12 @@ def _tune(share):
     return tuning.distances(*share)
 
 
-def measure(rates, trial, efforts=cost.EFFORTS):
+def measure(rates, trial):
     def attempt(name, effort):
         return trial.attempt(name, effort=effort, rate=rates.get(name, 1))
 
     rows = trial.run([], [DEFAULT_EFFORT])
     rows += [attempt(name, DEFAULT_EFFORT) for name in METHODS if not obstacle(name, trial.task)]
     if ours := {"random": "scout", "class": "regrow"}.get(trial.name):
-        rows += [attempt(name, effort) for name in (SHORT, ours) for effort in efforts]
+        rows += [attempt(name, effort) for name in (SHORT, ours) for effort in cost.EFFORTS]
     return rows, trial.traces

@@ -48,4 +48,4 @@ def run(page):
         )
         for request in REQUESTS
     )
-    batchnorm.report(page, [batchnorm.measure({}, each, efforts=()) for each in trials])
+    batchnorm.report(page, [batchnorm.measure({}, each) for each in trials])

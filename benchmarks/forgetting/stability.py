@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks.forgetting.setups import FASHION, SEEDS, mlp_trial
 from benchmarks.harness import DOCS
+from oblivia.bench.plot import log_scale
 from oblivia.bench.trial import mean_kl
 from oblivia.core import plots
 from oblivia.forgetting.methods import DEFAULT_EFFORT
@@ -43,7 +44,8 @@ def run(page):
             for name, runs in courses.items():
                 style = "-" if name in DISTILLED else "--"
                 panel.plot(np.linspace(0, 100, runs.shape[1]), runs[..., column].mean(0), style, label=name)
-            panel.set(yscale="log", xlabel="Steps done (%)", ylabel=f"KL on {rows} rows (nats)")
+            log_scale(panel)
+            panel.set(xlabel="Steps done (%)", ylabel=f"KL on {rows} rows (nats)")
         figure.legend(*panel.get_legend_handles_labels(), loc="outside right upper")
         plots.save(figure, DOCS / "pictures" / "forgetting-stability.png")
     rows = []

@@ -120,8 +120,8 @@ class Comparison(Record, frozen=True, kw_only=True):
             name: [row.cells(with_effort=several) for row in rows] for name, rows in self.requests.items()
         }
 
-    def plot(self, path: PathLike) -> None:
+    def plot(self, output: PathLike) -> None:
         """Draw closeness against cost, to a .png, .svg or .pdf file."""
         from oblivia.bench.plot import draw
 
-        draw(self, Path(path))
+        draw(self, Path(output))

@@ -41,9 +41,14 @@ def _panel(panel: Axes, rows: list[Summary], methods: list[str]) -> None:
     for name, (colour, marker) in styles.items():
         if points := sorted((row.cost, row.kl_forget) for row in rows if row.method == name and row.cost):
             panel.plot(*zip(*points, strict=True), color=colour, marker=marker, label=name)
-    panel.set_yscale("log")
+    log_scale(panel)
     panel.set_xlim(0, 1.1 * max(row.cost for row in rows if row.method != FLOOR))
     panel.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def log_scale(panel: Axes) -> None:
+    """With plain numbers, since our plots do not parse the mathematics of the usual labels."""
+    panel.set_yscale("log")
     panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     panel.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
     panel.yaxis.set_minor_formatter(NullFormatter())

@@ -42,7 +42,7 @@ def compare(
     label: str | None = None,
     person: str | None = None,
     ignore: Sequence[str] = (),
-    options: ReadOptions = DEFAULT_OPTIONS,
+    reading: ReadOptions = DEFAULT_OPTIONS,
     model: str | Factory = "mlp",
     recipe: Recipe | None = None,
     epochs: float | None = None,
@@ -78,7 +78,7 @@ def compare(
     resolve_device(device)
     own = load_factory(model) if isinstance(model, str) and ":" in model else model
 
-    stream = open_rows(data, label=label, person=person, ignore=ignore, options=options)
+    stream = open_rows(data, label=label, person=person, ignore=ignore, options=reading)
     schema, (training, test) = stream.schema, _split(stream.read_all(), rows, seed)
     warn_about_features(training, schema)
     statistics = Statistics.of(training, schema)

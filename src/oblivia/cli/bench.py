@@ -72,7 +72,7 @@ def bench(
         label=label,
         person=person,
         ignore=ignore,
-        options=reading.options(),
+        reading=reading.options(),
         model=model,
         epochs=epochs,
         methods=method,

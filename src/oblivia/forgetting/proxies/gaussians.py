@@ -97,7 +97,7 @@ class Lda:
         spread = spread or rows
         covariance = spread.scatter / spread.freedom
         covariance += ridge * covariance.diagonal().mean() * np.eye(len(covariance))
-        cholesky = np.linalg.cholesky(covariance)
+        cholesky = np.asarray(np.linalg.cholesky(covariance), np.float64)
         return cls(rows.log_counts, solve_triangular(cholesky, rows.means.T, lower=True).T, cholesky)
 
     def scores(self, z: Floats) -> Floats:

@@ -4,8 +4,6 @@ A random 10% is forgotten. Retrains and scouts start from the pretrained weights
 sizes.
 """
 
-import os
-
 import torch
 from torch import nn
 
@@ -15,7 +13,7 @@ from oblivia.core.extras import require
 from oblivia.forgetting.methods import DEFAULT_EFFORT
 from oblivia.models.recipe import Recipe
 
-BACKBONE = os.environ.get("OBLIVIA_BACKBONE", "facebook/dinov2-small")
+BACKBONE = "facebook/dinov2-small"
 METHODS = ("scout", "regrow", "lda-2c", "dir-2c", "finetune", "salun")
 RECIPE = Recipe(epochs=8, learning_rate=3e-5, warmup_steps=30)
 ROWS, TEST_ROWS, SIDE = 10_000, 5000, 98
