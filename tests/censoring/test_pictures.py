@@ -59,9 +59,15 @@ def test_unmasked_pixels_are_identical_at_any_size(picture_censor, size, working
 
 
 def test_text_is_removed_from_a_picture_above_the_working_size(picture_censor):
-    clean, marked = (one.resize((127, 126)) for one in (landscape(52), captioned(landscape(52))))
-    after = Remover(picture_censor[0]._remover.model, 32)(np.asarray(marked)).pixels
-    assert error(after, clean) < error(marked, clean) / 10
+    small = landscape(52), captioned(landscape(52))
+    clean, marked = (np.asarray(one).repeat(4, 0).repeat(4, 1)[:126, :127] for one in small)
+    model = picture_censor[0]._remover.model
+    after, replaced = Remover(model, 32)(marked)
+    assert replaced[(marked != clean).any(2)].all()
+    # The same pixels, with the same fill, as in the small picture with its margin of one pixel.
+    expected = Remover(model, 32)(np.asarray(small[1]), grow=1)
+    assert np.array_equal(replaced[1::4, 1::4], expected.replaced)
+    assert error(after[1::4, 1::4], expected.pixels) < 10
 
 
 def test_apply_keeps_names_drops_metadata_and_takes_any_kind_of_picture(cli, picture_censor, tmp_path):

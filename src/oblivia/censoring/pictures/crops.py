@@ -37,7 +37,9 @@ def crop(picture: Pixels, row: int, column: int, side: int) -> Pixels:
 def random_crops(pictures: Sequence[Pixels], count: int, side: int, rng: np.random.Generator) -> Pixels:
     chosen = [pictures[index] for index in rng.integers(len(pictures), size=count)]
     centres = rng.integers([picture.shape[:2] for picture in chosen])
-    return np.stack([crop(picture, *centre, side) for picture, centre in zip(chosen, centres, strict=True)])
+    return np.stack(
+        [crop(one, row, column, side) for one, (row, column) in zip(chosen, centres, strict=True)]
+    )
 
 
 def varied(square: Pixels, rng: np.random.Generator) -> Pixels:
@@ -45,7 +47,7 @@ def varied(square: Pixels, rng: np.random.Generator) -> Pixels:
     if rng.random() < 0.5:
         return square
     mean = square.mean()
-    turned = np.rot90(square, rng.integers(4))[..., rng.permutation(3)]
+    turned = np.rot90(square, int(rng.integers(4)))[..., rng.permutation(3)]
     recoloured: Pixels = (
         (rng.uniform(0.8, 2) * (turned - mean) + mean + rng.normal(0, 20, 3)).clip(0, 255).astype(np.uint8)
     )

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from oblivia.censoring.auc import Auc, auc
 from oblivia.censoring.pictures.crops import Pixels, crop, random_crops, to_tensor
-from oblivia.censoring.pictures.networks import Critic, pooled, separation_loss
+from oblivia.censoring.pictures.networks import Critic, placed, pooled, separation_loss
 from oblivia.core.progress import track
 from oblivia.models.optimiser import Optimiser
 from oblivia.models.recipe import Recipe
@@ -33,7 +33,7 @@ def train(
         np.dstack([pixels, np.uint8(255) * place]) for pixels, place in zip(marked, places, strict=True)
     ]
     spots = [np.flatnonzero(place if place.any() else ~place) for place in places]
-    detector = Critic().to(device, memory_format=torch.channels_last)
+    detector = placed(Critic(), device)
     optimiser = Optimiser(detector, Recipe())
     for step in track(range(steps), "Training a fresh detector"):
         crops = []

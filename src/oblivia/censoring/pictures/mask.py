@@ -22,7 +22,7 @@ from torch.nn import functional
 
 from oblivia.censoring.pictures.crops import Pixels, crop_side, random_crops, to_tensor, varied
 from oblivia.censoring.pictures.fill import grown, rough_fill
-from oblivia.censoring.pictures.networks import Critic, MaskNet, local_mean, pooled, separation_loss
+from oblivia.censoring.pictures.networks import Critic, MaskNet, local_mean, placed, pooled, separation_loss
 from oblivia.censoring.pictures.scribbles import scribble
 from oblivia.core.progress import track
 from oblivia.models.optimiser import Optimiser
@@ -68,7 +68,7 @@ class _Pool:
 
 class _Adversary:
     def __init__(self, device: torch.device) -> None:
-        self._critic = Critic().to(device, memory_format=torch.channels_last)
+        self._critic = placed(Critic(), device)
         self._optimiser = Optimiser(self._critic, Recipe(momentum=0.5))
 
     def objection(self, marked: Tensor, clean: Tensor, mask: Tensor) -> Tensor:
@@ -96,7 +96,7 @@ def learn_mask(
     """`jpeg` is the share of the marked pictures that were JPEG files. Scribbles are made to match."""
     side = crop_side([*marked, *clean])
     unit, warm_up = round(UNIT_PIXELS / side**2), int(WARM_UP * steps)
-    network = MaskNet().to(device, memory_format=torch.channels_last)
+    network = placed(MaskNet(), device)
     optimiser, opponent = Optimiser(network, Recipe()), _Adversary(device)
     marks, grounds = _Pool(marked, side, 0.75, rng), _Pool(clean, side, 0.4, rng)
     draw = partial(scribble, rng=rng, jpeg=0.2 + 0.7 * jpeg)

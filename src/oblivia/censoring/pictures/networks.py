@@ -1,12 +1,21 @@
 """The network that finds marks, and the one that tells marked pictures from clean ones."""
 
 import math
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from oblivia.censoring.pictures.fill import rough_fill
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def placed(network: Network, device: torch.device) -> Network:
+    """On `device` with channels last, the order in which small convolutions run fastest."""
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
 
 
 def local_mean(x: Tensor) -> Tensor:

@@ -60,7 +60,7 @@ class PrototypeCode:
     def features(self, x: Floats) -> Floats:
         logits = _affine(x, self.closeness)
         shares: Floats = np.exp(logits - logits.max(1, keepdims=True))
-        return (shares / shares.sum(1, keepdims=True)).astype(np.float32)
+        return np.asarray(shares / shares.sum(1, keepdims=True), np.float32)
 
     def predict(self, x: Floats) -> Integers:
         classes: Integers = (self.features(x).astype(np.float64) @ self.chances).argmax(1)

@@ -101,7 +101,7 @@ def _sensitive_columns(sensitive: Sequence[str], schema: Schema) -> dict[str, st
     return wanted
 
 
-def _groups(cells: pa.ChunkedArray, column: str, value: str | None) -> tuple[Attribute, Floats, Integers]:
+def _groups(cells: pa.ChunkedArray, column: str, value: str | None) -> tuple[Attribute, Integers]:
     """Spellings such as `Male` and `male` are one group. An empty or unknown cell is in none."""
     found, codes = distinct(cells)
     texts: list[str] = found.to_pylist()

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import scipy.sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
@@ -106,7 +105,7 @@ class CensorTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 def _table(values: Any) -> pa.Table:
     if hasattr(values, "columns"):
         return read_table(values)
-    array = values.toarray() if scipy.sparse.issparse(values) else np.asarray(values)
+    array = values.toarray() if hasattr(values, "toarray") else np.asarray(values)
     columns = array.reshape(len(array), -1).T.tolist()
     return table(
         {f"x{place}": strings([cell_text(cell) for cell in own]) for place, own in enumerate(columns)}

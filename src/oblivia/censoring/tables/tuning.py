@@ -102,7 +102,7 @@ def _validation_leakage(code: Code, validation: Sample, tuning: Tuning) -> tuple
         for known, test in (halves, halves[::-1])
     )
     means = np.mean([[one.auc for one in attacks] for attacks in (there, back)], axis=0)
-    errors = np.hypot(*([one.standard_error for one in attacks] for attacks in (there, back))) / 2
+    errors = np.hypot([one.standard_error for one in there], [one.standard_error for one in back]) / 2
     return float(means.max()), float((means + 2 * errors).max())
 
 
