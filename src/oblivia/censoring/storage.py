@@ -53,12 +53,6 @@ class _Manifest(Record, frozen=True, kw_only=True):
     """Of the description and the weights together, so that neither is used with the wrong other."""
 
 
-def check_free(folder: Path) -> None:
-    """Refuse, before long work, a folder that `write` would refuse after it."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists and is not an empty folder. Choose a new name.")
-
-
 def write(folder: Path, description: Description, arrays: Arrays, extras: Mapping[str, bytes]) -> None:
     weights = safetensors.numpy.save({name: array.copy(order="C") for name, array in arrays.items()})
     text = msgspec.Raw(to_json(description))

@@ -25,11 +25,16 @@ def atomic_file(path: Path) -> Iterator[Path]:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty folder to fill. It becomes `path`, which must be absent or empty."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} already exists and is not an empty folder. Choose a new name.")
+    check_free(path)
     with _draft(path) as draft:
         draft.mkdir()
         yield draft
+
+
+def check_free(path: Path) -> None:
+    """Refuse, before long work, a folder that `atomic_folder` would refuse after it."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists and is not an empty folder. Choose a new name.")
 
 
 def write_atomic(path: Path, content: bytes) -> None:

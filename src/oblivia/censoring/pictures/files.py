@@ -7,9 +7,9 @@ from typing import Any
 
 from PIL import Image
 
-from oblivia.censoring import storage
 from oblivia.censoring.pictures.crops import Pixels
 from oblivia.core.errors import InputError, listing
+from oblivia.core.files import check_free
 
 JPEG = (".jpg", ".jpeg")
 LOSSY = (*JPEG, ".gif")
@@ -27,7 +27,7 @@ def check_apart(*, inputs: Sequence[Path], output: Path, sheet: Path) -> None:
                 raise InputError(
                     f"{path} is within the input {folder}, which is never changed. Write it elsewhere."
                 )
-    storage.check_free(output)
+    check_free(output)
     if sheet.resolve().is_relative_to(output.resolve()):
         raise InputError(f"The sheet shows the marks, so it must not be in {output}. Name another --sheet.")
 

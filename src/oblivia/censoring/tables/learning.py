@@ -7,7 +7,7 @@ from oblivia.censoring import storage
 from oblivia.censoring.tables.censor import TableCensor
 from oblivia.censoring.tables.reading import prepare
 from oblivia.censoring.tables.tuning import Tuning, tune
-from oblivia.core.files import PathLike
+from oblivia.core.files import PathLike, check_free
 from oblivia.data.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.data.sources import Source
 
@@ -49,7 +49,7 @@ def censor_table(
         method=method, max_leakage=max_leakage, t=t, settings=settings, steps=steps, seed=seed, device=device
     )
     if output is not None:
-        storage.check_free(Path(output))
+        check_free(Path(output))
     prepared = prepare(
         data,
         sensitive=[sensitive] if isinstance(sensitive, str) else sensitive,
