@@ -13,4 +13,5 @@ def test_a_hugging_face_classifier_goes_through_unlearn(real_data, monkeypatch):
     names = runpy.run_path(str(EXAMPLE))
     assert (names["result"].method, names["result"].guarantee) == ("scout", "approximate")
     assert type(names["result"].model) is type(names["model"])
-    assert names["right"].float().mean() > 0.93
+    always_ham = 1 - names["unseen"]["labels"].float().mean()
+    assert names["right"].float().mean() > always_ham + 0.03

@@ -21,8 +21,8 @@ from oblivia.unlearning.request import ExactRoute, Request
 
 TIMED_STEPS = 4
 # What `auto` tries for whole classes and for other rows: the first that the request allows.
-FOR_CLASSES = ("regrow", "mask")
-FOR_ROWS = ("scout", "finetune")
+FOR_CLASSES = ("regrow", "ascent-finetune")
+FOR_ROWS = ("scout", "ascent-finetune")
 ESCALATION = 2.0
 
 _WITHOUT = {
