@@ -13,9 +13,7 @@ if __name__ == "__main__":
     folder = Path(oblivia.__file__).parent
     assert "site-packages" in folder.parts
     assert (folder / "py.typed").exists()
-    names = {module.name for module in pkgutil.walk_packages(oblivia.__path__, "oblivia.")} - {
-        "oblivia.__main__"
-    }
+    names = {module.name for module in pkgutil.walk_packages(oblivia.__path__, "oblivia.")}
     named = [f"forgetting.{method.module}" for method in METHODS.values()]
     named += [f"auditing.{target}" for target in AUDITS.values()] + [
         f"cli.{target}" for _, target, _ in COMMANDS

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
@@ -28,15 +29,19 @@ def run(page):
             Workspace(path).forget(people=[people.pop()])
             return time.perf_counter() - started
 
-        runs = {
-            "`train`": [measure_process(OBLIVIA, "train", diabetes.path(), "-w", path, *diabetes.FLAGS)],
-            "`forget`, 1 person": [request(1) for _ in range(7)],
-            "`forget`, 40 people": [request(40) for _ in range(3)],
-            "The script": [
-                measure_process(sys.executable, boosting.__file__, diabetes.path(), ids) for _ in range(3)
-            ],
-            "Start-up alone": [measure_process(OBLIVIA, "status", "-w", path) for _ in range(3)],
-        }
+        runs = defaultdict(list)
+        runs["`train`"].append(
+            measure_process(OBLIVIA, "train", diabetes.path(), "-w", path, *diabetes.FLAGS)
+        )
+        # In turns, so that a machine whose speed drifts slows all of them alike.
+        for _ in range(3):
+            runs["`forget`, 1 person"] += [request(1), request(1)]
+            runs["`forget`, 40 people"].append(request(40))
+            runs["The script"].append(
+                measure_process(sys.executable, boosting.__file__, diabetes.path(), ids)
+            )
+            runs["`forget`, 1 person"].append(request(1))
+            runs["Start-up alone"].append(measure_process(OBLIVIA, "status", "-w", path))
         in_process = median(inside() for _ in range(7))
     seconds = {name: median(usage.seconds for usage in usages) for name, usages in runs.items()}
     peaks = {name: max(usage.peak_megabytes for usage in usages) for name, usages in runs.items()}

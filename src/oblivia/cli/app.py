@@ -43,7 +43,7 @@ COMMANDS = (
 )
 
 
-def build_app(chosen: str | None = None) -> App:
+def build_app(chosen: str = "") -> App:
     """A summary stands in for a command's own help, but for the `chosen` one."""
     app = App(
         name="oblivia",
@@ -58,7 +58,8 @@ def build_app(chosen: str | None = None) -> App:
     for position, (name, target, summary) in enumerate(COMMANDS):
         summaries = {} if name == chosen else {"help": summary}
         app.command(f"oblivia.cli.{target}", name=name, sort_key=position, **summaries)
-    app.register_install_completion_command()
+    if chosen not in app or chosen.startswith("-"):
+        app.register_install_completion_command()
     return app
 
 
@@ -74,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", ObliviaWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            return int(build_app(next(iter(tokens), None))(tokens))
+            return int(build_app(next(iter(tokens), ""))(tokens))
         except CycloptsError as error:
             return _fail(InputError(f"{error}\nAdd --help to see the options and an example."), tokens)
         except ObliviaError as error:
