@@ -15,7 +15,11 @@ import msgspec
 from oblivia.cli.app import build_app
 
 PACKAGES = ("", ".agents", ".auditing", ".bench", ".censoring", ".forgetting", ".proofs", ".unlearning")
-_DOCS = "".join(page.read_text("utf-8") for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
+_DOCS = "".join(
+    page.read_text("utf-8")
+    for page in (Path(__file__).parents[2] / "docs").glob("*.md")
+    if page.stem not in ("architecture", "formats")
+)
 DOCUMENTED = set(re.findall(r"(?:\.|`)([a-z]\w*)(?=[(`])", _DOCS))
 
 
