@@ -178,6 +178,6 @@ def test_copies_are_stale_for_someone_whose_rows_had_expired(ws, backup, table, 
 
 def test_nothing_is_written_into_the_workspace_and_scan_reports_what_others_put_there(ws, data, cli):
     for command in (["predict", data], ["report"], ["filter", data]):
-        assert "inside the workspace" in cli(*command, "-w", ws.path, "-o", ws.path / "out.csv", code=2).err
+        assert "inside the workspace" in cli(*command, "-w", ws.path, "-o", ws.path / "out.html", code=2).err
     shutil.copy(data, ws.path)
     assert "data.csv" in cli("scan", "-w", ws.path, code=3).out

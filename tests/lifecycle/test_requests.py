@@ -130,3 +130,16 @@ def test_a_request_has_the_weakest_guarantee_of_anyone_in_it_until_a_retrain(tmp
     assert workspace.retrain().guarantee == "exact"
     assert workspace.forget(people=["P00003"], require="exact").guarantee == "exact"
     assert check_receipt(workspace.receipt("P00003"), key=workspace.public_key).claims[0].guarantee == "exact"
+
+
+@pytest.mark.parametrize(("typed", "hint"), [("P00003,P00004", "several ids"), ("p00003", "to the letter")])
+def test_a_mistyped_request_is_flagged_when_it_is_entered(ws, typed, hint):
+    with pytest.warns(UserWarning, match=f"not found.*{hint}"):
+        ws.add_requests([typed])
+
+
+def test_erasing_someone_whose_request_was_refused_draws_a_warning(ws):
+    ws.add_requests(["P00003"])
+    ws.refuse_requests(["P00003"], reason="Legal hold")
+    with pytest.warns(UserWarning, match="was refused"):
+        ws.forget(people=["P00003"])

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from oblivia.auditing.scores import (
     Floats,
@@ -58,6 +59,11 @@ class ScoreTable:
     ) -> "ScoreTable":
         texts = ("set", "label", "person")
         stream = open_table(source, options, expect=texts, verbatim=texts)
+        if match_column(stream.columns, "set") is None:
+            raise InputError(
+                f"{stream.name} has no column 'set'. A table of scores needs set, label, and logit_<class> "
+                "or prob_<class> for each class."
+            )
         sets, label = (find_column(stream.columns, name) for name in ("set", "label"))
         person = match_column(stream.columns, "person")
         role = find_column(stream.columns, "role") if shadow else None
@@ -82,7 +88,9 @@ class ScoreTable:
                 np.array(rows[person].to_pylist()) if person else None,
             )
             roles = _choices(rows[role], [each.name.lower() for each in Role], "role") if role else None
-            return cls(stream.name, list(columns), scores, _choices(rows[sets], SETS, "set"), roles, places)
+            # The set is `members` in Python, so that spelling is taken too.
+            names = pc.replace_substring_regex(rows[sets], "(?i)^members$", "member")
+            return cls(stream.name, list(columns), scores, _choices(names, SETS, "set"), roles, places)
 
     def split(self, classes: list[str], shadows: Shadows | None = None) -> ScoreSets:
         """The three sets, with a column for each of `classes`."""

@@ -147,7 +147,7 @@ def train(
         ("Learned from", f"{status.episodes:,} episodes of {status.people:,} people, in {env or log}"),
         ("States, actions, steps", f"{status.states:,}, {status.actions:,}, {status.horizon:,}"),
         *noise,
-        ("Forgets by", status.mode),
+        ("Mode", status.mode),
         ("Public key", status.public_key),
     ]
     emit(status, columns(rows), json=json)

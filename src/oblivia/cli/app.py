@@ -7,11 +7,11 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from oblivia import __version__
 from oblivia.cli.output import printable, say
-from oblivia.core.errors import InputError, ObliviaError, ObliviaWarning
+from oblivia.core.errors import InputError, ObliviaError, ObliviaWarning, listing
 from oblivia.core.progress import bars_enabled
 from oblivia.core.records import to_json
 
@@ -77,7 +77,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             return int(build_app(next(iter(tokens), ""))(tokens))
         except CycloptsError as error:
-            return _fail(InputError(f"{error}\nAdd --help to see the options and an example."), tokens)
+            return _fail(
+                InputError(f"{_cause(error)}\nAdd --help to see the options and an example."), tokens
+            )
         except ObliviaError as error:
             return _fail(error, tokens)
         except BrokenPipeError:
@@ -87,6 +89,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except KeyboardInterrupt:
             say("Interrupted. It is safe to run the command again.")
             return INTERRUPTED
+
+
+def _cause(error: CycloptsError) -> str:
+    if isinstance(error, UnusedCliTokensError):
+        return f"No flag comes before {listing(error.unused_tokens or ())}. Put one there, such as --person."
+    return str(error).replace("requires an argument", "must be given, with a value")
 
 
 def _fail(error: ObliviaError, tokens: list[str]) -> int:

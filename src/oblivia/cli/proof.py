@@ -9,6 +9,7 @@ from oblivia.cli.options import Jobs, Json, People, Scheduler, SigningKey, Works
 from oblivia.cli.output import columns, emit
 from oblivia.cli.proof_classic import canary, mark, trial
 from oblivia.cli.reading import PLAIN, Reading
+from oblivia.cli.wording import counted
 from oblivia.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,7 +85,11 @@ def verify(
         ("Model", f"{found.model}, {found.model_sha256}"),
         ("Trained on", f"{found.rows:,} rows of {found.people:,} people"),
         ("People root", found.people_root),
-        ("Removed", f"{found.removed_rows:,} training rows since {found.ingested_at}, and none added"),
+        (
+            "Removed",
+            f"{found.removed_rows:,} training rows (held-out ones do not count) "
+            f"since {found.ingested_at}, and none added",
+        ),
         ("Replay", f"{extent}, {closeness}, in {found.seconds:.1f} s"),
         *(("Note", limit) for limit in found.limits),
     ]
@@ -147,7 +152,10 @@ def commit(
     made = provider.commit_proof(output, people=people, pending=pending)
     rows = [
         ("Committed to", f"{made.rows:,} training rows of {made.people:,} people"),
-        ("Not erased yet", f"{made.people_to_erase:,} people, until `oblivia proof retrain`"),
+        (
+            "Not erased yet",
+            f"{counted(made.people_to_erase, 'person', 'people')}, until `oblivia proof retrain`",
+        ),
         ("Next", f"Send {output} to the auditor, who answers it with `oblivia proof nonce`."),
     ]
     emit(made, columns(rows), json=json)
@@ -206,7 +214,7 @@ def retrain(
     rows = [("Proof", proved.proof), ("Model", proved.model_sha256)]
     if erasure := proved.erasure:
         rows += [
-            ("Erased", f"{erasure.rows:,} rows of {erasure.people:,} people"),
+            ("Erased", f"{counted(erasure.rows, 'row')} of {counted(erasure.people, 'person', 'people')}"),
             ("Receipt", str(erasure.receipt)),
         ]
         rows += [

@@ -41,7 +41,7 @@ def from_json(content: bytes, shape: type[T], what: str, error: type[ObliviaErro
     except RecursionError:
         raise error(f"Cannot read {what}: its JSON is nested too deeply.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as cause:
-        raise error(f"Cannot read {what}: {cause}.") from None
+        raise error(f"Cannot read {what}: {cause}. Check that it is the right file, and whole.") from None
 
 
 def read_limited(path: Path, max_bytes: int = MAX_JSON_BYTES) -> bytes:

@@ -50,5 +50,7 @@ def read_public_key(path: PathLike) -> PublicKey:
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):
-        raise InputError(f"{path} is not an Ed25519 public key in PEM form. Use the workspace's public.pem.")
+        raise InputError(
+            f"{path} is not an Ed25519 public key in PEM form. Name a public key, not a private one."
+        )
     return key

@@ -115,7 +115,9 @@ def check_since(log: Log, earlier: Path, key: PublicKey) -> int:
 
 
 def read_draw(path: PathLike) -> SignedDraw:
-    return from_json(read_limited(Path(path), MAX_DRAW_BYTES), SignedDraw, str(path))
+    return from_json(
+        read_limited(Path(path), MAX_DRAW_BYTES), SignedDraw, f"{path} as an auditor's nonce or challenge"
+    )
 
 
 def _is_receipt(content: bytes, path: Path) -> bool:

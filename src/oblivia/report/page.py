@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 
 from oblivia import __version__
+from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.files import PathLike, write_atomic
 from oblivia.report.charts import accuracy_chart, audit_chart
@@ -16,6 +17,10 @@ from oblivia.workspace.workspace import Workspace
 
 def write_report(workspaces: Workspace | Sequence[Workspace], output: PathLike) -> Path:
     """Write the report on one workspace or several, after verifying each one's files and signatures."""
+    if Path(output).suffix.lower() not in (".html", ".htm"):
+        raise InputError(
+            f"The report is a web page, so end {output} in .html. A browser can print it as PDF."
+        )
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("oblivia.report", "templates"),
         autoescape=True,

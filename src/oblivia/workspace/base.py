@@ -77,7 +77,8 @@ class BaseWorkspace:
         claim = self._store.view(lambda snapshot: _claim(snapshot, person))
         if claim is None:
             raise InputError(
-                f"{self.path} has answered no request for {person!r}. Check the id, or run `forget`."
+                f"{self.path} has not erased {person!r}, so there is no receipt. Check the id, and whether "
+                "their request is still open or was refused."
             )
         return Receipt(format=1, person=person, claims=(claim,))
 

@@ -58,7 +58,10 @@ def erase(
     if removal.rows is None:
         return _conclude(change, removal, outcome, policy, None)
     if len(change.rows.statistics.classes) < 2:
-        raise InputError("This request would leave fewer than two classes to train on. Delete the workspace.")
+        raise InputError(
+            f"This request covers {outcome.rows:,} rows, and would leave fewer than two classes to train on. "
+            "Check that it names whom you mean."
+        )
     _warn_about_twins(change, removal.rows)
     # The test for a whole class needs unseen rows of that class, which have just been taken out.
     whole_people = removal.kind == "people"

@@ -1,5 +1,6 @@
 """What a request asks to erase, and taking those rows out."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -18,6 +19,7 @@ from oblivia.workspace import journal
 from oblivia.workspace.change import Change
 from oblivia.workspace.register import Register
 from oblivia.workspace.rows import Rows
+from oblivia.workspace.settings import SETTINGS, Settings
 from oblivia.workspace.snapshot import Snapshot
 
 Missing = Literal["error", "record"]
@@ -103,13 +105,29 @@ def row_keys(snapshot: Snapshot, rows: pa.Table, schema: Schema) -> list[str]:
 
 
 def explain_unknown(rows: Rows, unknown: list[str]) -> str:
-    """A sentence on ids that a spreadsheet seems to have damaged, or nothing."""
+    """A sentence on ids that seem mistyped, or damaged by a spreadsheet, or nothing."""
     for person in unknown[:_EXPLAINED_IDS]:
+        if rows.holding(piece for piece in re.split(r"[,;\s]+", person) if piece):
+            return f"{person!r} seems to be several ids. Give each as a word of its own, or on its own line."
         digits = person.lstrip("0")
         lengths = range(len(digits), _LONGEST_PADDED_ID + 1) if digits.isdecimal() else ()
-        if hint := explain_unknown_id(person, rows.holding(digits.zfill(length) for length in lengths)):
+        near = rows.holding([person.upper(), person.lower(), *(digits.zfill(length) for length in lengths)])
+        if hint := explain_unknown_id(person, near):
             return hint
     return ""
+
+
+def warn_about_strangers(snapshot: Snapshot, people: tuple[str, ...]) -> None:
+    """A mistyped id would be answered as not found, and its person would stay."""
+    rows, barred = Rows(snapshot, snapshot.record(SETTINGS, Settings)), journal.barred(snapshot)
+    held = rows.holding(people)
+    if unknown := [
+        person for person in people if person not in held and snapshot.pseudonym(person) not in barred
+    ]:
+        hint = explain_unknown(rows, unknown) or "Check the spelling."
+        warn(
+            f"{snapshot.root} holds no rows of {listing(unknown)}, so the answer will be 'not found'. {hint}"
+        )
 
 
 def unknown_error(unknown: list[str], hint: str) -> InputError:
@@ -120,6 +138,7 @@ def unknown_error(unknown: list[str], hint: str) -> InputError:
 def _remove_people(change: Change, ids: dict[bytes, str | None], missing: Missing) -> Removal:
     rows = change.rows.remove(change.rows.owned_by(set(ids)), list(change.rows.locate(ids)))
     found = set() if rows is None else set(map(change.files.pseudonym, rows["person"].unique().to_pylist()))
+    _warn_about_refusals(change.files, {name: ids[name] for name in found})
     barred = journal.barred(change.files)
     earlier = {name: barred[name] for name in ids if name in barred and name not in found}
     absent = [name for name in ids if name not in found and name not in earlier]
@@ -131,6 +150,12 @@ def _remove_people(change: Change, ids: dict[bytes, str | None], missing: Missin
             warn(hint)
     annex = Annex(erased=_sorted_hex(found), not_found=_sorted_hex(absent))
     return Removal(kind="people", rows=rows, annex=annex, earlier=earlier)
+
+
+def _warn_about_refusals(snapshot: Snapshot, ids: dict[bytes, str | None]) -> None:
+    latest = {bytes.fromhex(request.pseudonym): request for request in Register(snapshot).requests}
+    if refused := [ids[name] or "" for name in ids if name in latest and latest[name].status == "refused"]:
+        warn(f"The request of {listing(refused)} was refused, but a refusal does not stop `forget --person`.")
 
 
 def _sorted_hex(pseudonyms: Iterable[bytes]) -> tuple[str, ...]:

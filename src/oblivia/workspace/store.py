@@ -40,6 +40,10 @@ from oblivia.workspace.transaction import Transaction, file_mode, folder_mode, w
 
 LOCK_WAIT_SECONDS = 10.0
 _CHANGING = "changing"
+_OTHER_KIND = {
+    "agent": "holds an agent, which takes only `oblivia agent ...`, `status`, `log`, `scan` and `receipt`.",
+    "classifier": "holds a classifier, not an agent. Leave out the word `agent`.",
+}
 
 T = TypeVar("T")
 
@@ -129,8 +133,7 @@ class Store:
     def _manifest(self) -> Manifest:
         manifest = read_manifest(self.root)
         if self._kind not in (None, manifest.kind):
-            advice = "Use `oblivia agent`." if manifest.kind == "agent" else "Leave out `agent`."
-            raise InputError(f"{self.root} holds a workspace of the kind {manifest.kind!r}. {advice}")
+            raise InputError(f"{self.root} {_OTHER_KIND[manifest.kind]}")
         return manifest
 
     @contextmanager

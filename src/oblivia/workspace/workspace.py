@@ -33,7 +33,7 @@ from oblivia.workspace.register import Register
 from oblivia.workspace.requests import Regime
 from oblivia.workspace.results import Addition, Filtered, Outcome, Request, Restoration, Status
 from oblivia.workspace.rows import Rows
-from oblivia.workspace.selection import Missing, Selection, clean_ids
+from oblivia.workspace.selection import Missing, Selection, clean_ids, warn_about_strangers
 from oblivia.workspace.settings import PYTHON, RIDGE, SCRIPT, SETTINGS, Runtime, Settings
 from oblivia.workspace.snapshot import Snapshot
 from oblivia.workspace.status import status_of
@@ -309,8 +309,10 @@ class Workspace(BaseWorkspace):
         ticket: str = "",
     ) -> list[Request]:
         """Queue a request for each person, received today unless `received` says otherwise."""
+        ids = clean_ids(people)
         with self._store.change() as files:
-            return requests.add(files, clean_ids(people), received, regime, ticket)
+            warn_about_strangers(files, ids)
+            return requests.add(files, ids, received, regime, ticket)
 
     def extend_requests(self, people: Iterable[str | int], *, reason: str) -> list[Request]:
         """Move open requests to their regime's later deadline."""

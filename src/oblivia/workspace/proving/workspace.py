@@ -57,7 +57,7 @@ class ProvableWorkspace(Workspace):
             leaving = _leaving(change, people, pending=pending)
             staying = [leaf.sealed for leaf in Leaves(files).at(len(log)) if leaf.owner not in leaving]
             if len(staying) < 2:
-                raise InputError("That would leave no rows to train on. Delete the workspace instead.")
+                raise InputError("That would leave no rows to train on. Check that it names whom you mean.")
             commitment = Commitment(
                 roots=roots_of(staying), environment=files.record(TERMS, Terms).environment()
             )
