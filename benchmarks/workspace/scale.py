@@ -1,9 +1,5 @@
-"""Whole `train` and `forget` commands as the table grows, and the matrix products of `train` run alone.
+"""Whole `train` and `forget` commands as the table grows, and the matrix products of `train` run alone."""
 
-OBLIVIA_LARGEST adds a third size, such as 10000000.
-"""
-
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -59,9 +55,7 @@ def measure(rows: int) -> Figures:
         )
 
 
-def run(page):
-    sizes = [100_000, 1_000_000, *map(int, os.environ.get("OBLIVIA_LARGEST", "").split())]
-    figures = {rows: measure(rows) for rows in sizes}
+def show(page, figures: dict[int, Figures]) -> None:
     page.table(
         ["Rows", "`train`, s", "Its products, s", "Peak MB", "Disk MB", "`forget` 1, s", "`forget` 40, s"],
         [
@@ -77,6 +71,11 @@ def run(page):
             for rows, f in figures.items()
         ],
     )
+
+
+def run(page):
+    figures = {rows: measure(rows) for rows in (100_000, 1_000_000)}
+    show(page, figures)
     small, large = figures[100_000], figures[1_000_000]
     slowing, lead = large.one / small.one, large.train.seconds / large.one
     growth, overhead = large.train.seconds / small.train.seconds, large.train.seconds / large.products
