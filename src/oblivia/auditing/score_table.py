@@ -59,12 +59,10 @@ class ScoreTable:
     ) -> "ScoreTable":
         texts = ("set", "label", "person")
         stream = open_table(source, options, expect=texts, verbatim=texts)
-        if match_column(stream.columns, "set") is None:
-            raise InputError(
-                f"{stream.name} has no column 'set'. A table of scores needs set, label, and logit_<class> "
-                "or prob_<class> for each class."
-            )
-        sets, label = (find_column(stream.columns, name) for name in ("set", "label"))
+        try:
+            sets, label = (find_column(stream.columns, name) for name in ("set", "label"))
+        except InputError as cause:
+            raise InputError(f"{cause} Scores need set, label, and logit_<class> or prob_<class>.") from None
         person = match_column(stream.columns, "person")
         role = find_column(stream.columns, "role") if shadow else None
         kind, columns = _score_columns(stream.columns, stream.name)
