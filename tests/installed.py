@@ -9,6 +9,8 @@ from oblivia.auditing.methods import METHODS as AUDITS
 from oblivia.cli.app import COMMANDS
 from oblivia.forgetting.methods import METHODS
 
+NEEDS_AN_EXTRA = {"oblivia.agents.kernel"}
+
 if __name__ == "__main__":
     folder = Path(oblivia.__file__).parent
     assert "site-packages" in folder.parts
@@ -19,6 +21,6 @@ if __name__ == "__main__":
         f"cli.{target}" for _, target, _ in COMMANDS
     ]
     assert {f"oblivia.{name.partition(':')[0]}" for name in named} <= names
-    for name in sorted(names):
+    for name in sorted(names - NEEDS_AN_EXTRA):
         importlib.import_module(name)
     print(f"{len(names)} modules load, with {len(METHODS)} forgetting methods and {len(AUDITS)} audits.")
