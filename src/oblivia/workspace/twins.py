@@ -16,7 +16,8 @@ def index_twins(transaction: Transaction, keys: NDArray[np.uint64]) -> None:
 def remove_twins(transaction: Transaction, erased_keys: NDArray[np.uint64]) -> int:
     """Count the erased rows out, and return how many copies of them remain."""
     keys, counts = np.frombuffer(transaction.read(TWINS), "<u8").reshape(2, -1).copy()
-    places = np.searchsorted(keys, erased_keys[np.isin(erased_keys, keys)])
+    places = np.searchsorted(keys, erased_keys)
+    places = places[np.searchsorted(keys, erased_keys, side="right") > places]
     if len(places):
         np.subtract.at(counts, places, np.uint64(1))
         _put(transaction, keys, counts)
