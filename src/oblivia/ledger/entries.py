@@ -4,6 +4,7 @@ Each entry signs the Merkle root of all entries before it, so it is also a signe
 """
 
 import hashlib
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from oblivia.core.evidence import Guarantee, Verdict
@@ -88,3 +89,10 @@ class Entry(Record, frozen=True, kw_only=True, omit_defaults=True):
     """Set when the model was built anew, which upgrades the approximate erasures before it."""
     erasure: Erasure | None = None
     details: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies an empty default)
+
+
+def find_upgrade(entry: Entry, later: Iterable[Entry]) -> Entry | None:
+    """The first retraining after an approximate erasure. `later` is read only as far as needed."""
+    if entry.erasure is None or entry.erasure.guarantee != Guarantee.APPROXIMATE:
+        return None
+    return next((other for other in later if other.retrained), None)

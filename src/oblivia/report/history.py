@@ -1,11 +1,11 @@
 """What a report says about one workspace, all read from one state of it."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oblivia.core.evidence import Guarantee
 from oblivia.core.files import PathLike
-from oblivia.ledger.entries import Entry
+from oblivia.ledger.entries import Entry, find_upgrade
 from oblivia.ledger.keys import fingerprint
 from oblivia.workspace.base import outside
 from oblivia.workspace.register import Register
@@ -36,10 +36,7 @@ class History:
         )
 
     def upgrade_of(self, entry: Entry) -> Entry | None:
-        """The retraining that has since replaced an approximate erasure."""
-        if entry.erasure is None or entry.erasure.guarantee != Guarantee.APPROXIMATE:
-            return None
-        return next((later for later in self.entries[entry.index + 1 :] if later.retrained), None)
+        return find_upgrade(entry, itertools.islice(self.entries, entry.index + 1, None))
 
 
 def histories(workspaces: Workspace | Sequence[Workspace], output: PathLike) -> list[History]:

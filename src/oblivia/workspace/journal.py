@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from oblivia.core.errors import CheckFailedError, InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.records import from_json, to_json
-from oblivia.ledger.entries import KIND, Annex, Entry, Erasure
+from oblivia.ledger.entries import KIND, Annex, Entry, Erasure, find_upgrade
 from oblivia.ledger.envelope import Envelope
 from oblivia.ledger.log import Head, Item, check_chain
 from oblivia.ledger.receipts import Claim, Membership, Receipt, parse_receipt
@@ -149,11 +149,11 @@ def claim_for(snapshot: Snapshot, person: str) -> Claim | None:
 
 
 def upgrade_of(snapshot: Snapshot, entry: Entry) -> Envelope | None:
-    """The first retraining after an approximate erasure."""
-    if entry.erasure is None or entry.erasure.guarantee != Guarantee.APPROXIMATE:
-        return None
-    later = (read_entry(snapshot, index) for index in range(entry.index + 1, snapshot.manifest.ledger.size))
-    return next((item.envelope for other, item in later if other.retrained), None)
+    later = (
+        read_entry(snapshot, index)[0] for index in range(entry.index + 1, snapshot.manifest.ledger.size)
+    )
+    upgrade = find_upgrade(entry, later)
+    return None if upgrade is None else read_entry(snapshot, upgrade.index)[1].envelope
 
 
 @contextmanager
