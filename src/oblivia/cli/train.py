@@ -18,7 +18,6 @@ from oblivia.core.errors import InputError
 from oblivia.core.tasks import Task
 from oblivia.models.ridge.settings import RidgeSettings
 from oblivia.models.script.commands import DEFAULT_TIMEOUT_SECONDS
-from oblivia.networks.architecture import usual_recipe
 from oblivia.networks.recipe import Recipe
 from oblivia.people.ids import DeclaredKind
 
@@ -55,7 +54,7 @@ class NetworkFlags:
     weight_decay: float | None = None
     """The pull of every weight towards 0. It needs --epochs too."""
     weights: Path | None = None
-    """Your trained weights, for --model MODULE:FACTORY."""
+    """Your trained weights: a file for MODULE:FACTORY, or the folder of a Hugging Face model or adapter."""
     base_weights: Path | None = None
     """The pretrained weights that fine-tuning starts from."""
     classes: Names = None
@@ -74,7 +73,10 @@ class NetworkFlags:
             return None
         if self.epochs is None:
             raise InputError("The usual number of epochs suits only the usual recipe. Give --epochs too.")
-        usual = usual_recipe(model, task)
+        from oblivia.models.kinds import kind_named, name_for
+
+        name = name_for(model, has_script=False)
+        usual = kind_named(name).usual_recipe(name, task)
         if self.optimiser not in (None, usual.optimiser):
             if self.learning_rate is None:
                 raise InputError(f"The usual rate suits only {usual.optimiser}. Give --learning-rate too.")
@@ -104,6 +106,8 @@ def train(
     workspace: WorkspacePath,
     label: str | None = None,
     person: str | None = None,
+    text: str | None = None,
+    prompt: str | None = None,
     id_kind: DeclaredKind = "text",
     ignore: Names = None,
     types: Types = None,
@@ -138,13 +142,17 @@ def train(
         data: A table, an .npz file, a folder of Parquet files or pictures, or - for standard input.
         label: The column to predict.
         person: The column of person ids. Without it, each row is a person whose id is its number.
+        text: The one column that the model reads. For --task language it holds text or chat messages.
+        prompt: For --task language, the column to which --text is the answer.
         id_kind: Which spellings are one person. text merges none, email ignores case, uuid also hyphens and
             braces, and integer ignores leading zeros and a zero fraction.
         ignore: Columns that the model must not see.
         types: COL=number, category, date, text or boolean, where a column's cells should not decide.
-        task: Whether the label is a class or a number. none is for a script that needs no label.
-        model: ridge (the default), lightgbm, xgboost, mlp, cnn, resnet18 or MODULE:FACTORY.
-        params: KEY=VALUE, an option of LightGBM or XGBoost.
+        task: Whether the label is a class or a number. language learns to write text, and none is for a
+            script that needs no label.
+        model: ridge (the default), lightgbm, xgboost, mlp, cnn, resnet18, MODULE:FACTORY, or
+            hf:NAME_OR_FOLDER for a pretrained Hugging Face model.
+        params: KEY=VALUE, an option of LightGBM, XGBoost or a Hugging Face model's fine-tuning.
         row_weight: The column that says how much each row counts in training.
         heldout_share: The share of the people to hold out, by default 0.2. With 0, everyone is trained on.
         heldout_from: COL=VALUE holds out the rows that have that date or number, or a later one.
@@ -161,6 +169,8 @@ def train(
         **reading.sources(data=data, heldout=heldout),
         label=label,
         person=person,
+        text=text,
+        prompt=prompt,
         id_kind=id_kind,
         ignore=ignore or (),
         types=_types(types or ()),

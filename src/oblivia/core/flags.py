@@ -37,8 +37,8 @@ def _same(names: str, values: str = "", *, fixed: str = "", within: str = "") ->
 FLAGS = {
     **_same("base-weights classes group heldout id-kind ignore label path-column person picture-size"),
     **_same("retrain-command score-command seed shards signing-key timeout weights"),
-    **_same("heldout-from heldout-share row-weight"),
-    **_same("task", "classification|regression|none"),
+    **_same("heldout-from heldout-share prompt row-weight text max-tokens"),
+    **_same("task", "classification|regression|language|none"),
     "--param": Argument("params"),
     **_same("new-id received regime"),
     **_same("data exclude prove reason ticket where"),

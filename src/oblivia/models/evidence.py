@@ -58,6 +58,5 @@ def score_sets(
             scorer(rows) if known is None else known, rows, encoder, column(rows, "slot")
         )
 
-    return ScoreSets(
-        scores(erased.training), scores(job.rows.sample(MEMBERS)), scores(erased.unseen, unseen_outputs)
-    )
+    members = job.target.scored(job.rows.sample(MEMBERS))
+    return ScoreSets(scores(erased.training), scores(members), scores(erased.unseen, unseen_outputs))

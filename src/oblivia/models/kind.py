@@ -7,6 +7,7 @@ from oblivia.core.evidence import Guarantee
 from oblivia.core.tasks import Task
 from oblivia.models.learner import WEIGHTS, Learner
 from oblivia.models.settings import ModelSettings, Runtime
+from oblivia.networks.recipe import Recipe
 
 Option = Literal[
     "ridge",
@@ -39,6 +40,14 @@ class Kind(ABC):
 
     def answers_to(self, name: str) -> bool:
         return name in self.names
+
+    def stored_name(self, name: str) -> str | None:
+        """The one spelling of a name that the user gave, if it is of this kind and has several."""
+        return None
+
+    def usual_recipe(self, name: str, task: Task) -> Recipe:
+        """What --epochs and the like change."""
+        return Recipe()
 
     @abstractmethod
     def learner(self, settings: ModelSettings, runtime: Runtime) -> Learner:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from oblivia.core.errors import InputError, unknown
+from oblivia.models.huggingface.kind import HuggingFaceKind
 from oblivia.models.kind import Kind, Option
 from oblivia.models.neural.kind import PYTHON, NeuralKind
 from oblivia.models.ridge.kind import RidgeKind
@@ -14,6 +15,7 @@ KINDS: list[Kind] = [
     RidgeKind(),
     LightGBMKind(),
     XGBoostKind(),
+    HuggingFaceKind(),
     NeuralKind(),
     ScriptKind(),
 ]
@@ -36,7 +38,7 @@ def name_for(model: object, *, has_script: bool) -> str:
     if has_script and model not in (None, SCRIPT):
         raise InputError("--retrain-command brings its own model. Drop --model.")
     if isinstance(model, str):
-        return model
+        return next(filter(None, (kind.stored_name(model) for kind in KINDS)), model)
     return PYTHON if callable(model) else SCRIPT if has_script else KINDS[0].names[0]
 
 

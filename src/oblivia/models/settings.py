@@ -9,6 +9,7 @@ from oblivia.core.workers import IN_PROCESS, Workers
 from oblivia.dataset.settings import DataSettings
 from oblivia.models.ridge.settings import RidgeSettings
 from oblivia.models.script.settings import Script
+from oblivia.networks.base_model import BaseModel
 from oblivia.networks.recipe import Recipe
 from oblivia.targets.target import Target
 from oblivia.targets.tasks import TASKS
@@ -29,6 +30,8 @@ class ModelSettings(DataSettings, frozen=True, kw_only=True):
     embed: str | None = None
     embed_sha256: str | None = None
     """Of the embedding model's weights, so that later rows are embedded by the same ones."""
+    base_model: BaseModel | None = None
+    """The pretrained model that is fine-tuned."""
     factory_folder: str | None = None
     """Where a MODULE:FACTORY is looked for first."""
     classes: tuple[str, ...] | None = None

@@ -15,6 +15,7 @@ from oblivia.core.errors import WorkspaceError, warn
 from oblivia.core.files import sync
 from oblivia.core.signals import uninterrupted
 from oblivia.store.snapshot import (
+    CHECKPOINTS,
     FILES,
     MANIFEST,
     SCRATCH,
@@ -49,7 +50,14 @@ def strays(root: Path, manifest: Manifest) -> list[Path]:
     found = [root / FILES / name for name in names(root / FILES) if name not in listed]
     found += uncommitted_entries(root, manifest.ledger.size)
     found += [root / SCRATCH / name for name in names(root / SCRATCH)]
-    return found + [path for path in [root / UNFINISHED] if path.exists()]
+    return found + _old_checkpoints(root, manifest) + [path for path in [root / UNFINISHED] if path.exists()]
+
+
+def _old_checkpoints(root: Path, manifest: Manifest) -> list[Path]:
+    """Those that were made before the last commit, or their whole folder if it has no others."""
+    folder, present = root / CHECKPOINTS, names(root / CHECKPOINTS)
+    old = [folder / name for name in present if not name.startswith(file_name("", manifest.generation))]
+    return [folder] if old and len(old) == len(present) else old
 
 
 @uninterrupted()

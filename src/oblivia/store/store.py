@@ -20,6 +20,7 @@ from oblivia.core.signals import uninterrupted, unwinding
 from oblivia.ledger.keys import PrivateKey, private_pem, public_pem, read_private_key
 from oblivia.store import purging
 from oblivia.store.snapshot import (
+    CHECKPOINTS,
     FILES,
     LEDGER,
     LOCK,
@@ -103,13 +104,14 @@ class Store:
 
     @contextmanager
     def create(self, *, group: str | None = None) -> Iterator[Transaction]:
-        """Make the workspace. If the block fails, the folder is left as it was found."""
+        """Make the workspace. If the block fails, the folder is left as it was found, but for checkpoints."""
         assert self._kind is not None
         existed = self.root.exists()
         self._refuse_if_in_use()
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with unwinding(), self._locked(shared=bool(group)):
             self._refuse_if_in_use()
+            resuming = (self.root / CHECKPOINTS).exists()
             try:
                 transaction = self._begin(self._kind, group)
                 yield transaction
@@ -118,7 +120,7 @@ class Store:
             except BaseException as failure:
                 if not (self.root / MANIFEST).exists():
                     with uninterrupted(), suppress(OSError):
-                        self._abandon(remove_folder=not existed)
+                        self._abandon(remove_folder=not existed, keep_checkpoints=resuming or _stops(failure))
                 self._explain(failure)
                 raise
             purging.sweep(self.root)
@@ -213,12 +215,21 @@ class Store:
 
     def _clear(self) -> None:
         purging.wait_for_scripts(self.root)
-        for name in set(purging.names(self.root)) - {LOCK, UNFINISHED}:
+        for name in set(purging.names(self.root)) - {LOCK, UNFINISHED, CHECKPOINTS}:
             purging.remove(self.root / name)
 
-    def _abandon(self, *, remove_folder: bool) -> None:
+    def _abandon(self, *, remove_folder: bool, keep_checkpoints: bool) -> None:
         self._clear()
+        if (checkpoints := self.root / CHECKPOINTS).exists():
+            if keep_checkpoints:
+                return
+            purging.remove(checkpoints)
         for name in (UNFINISHED, LOCK):
             (self.root / name).unlink(missing_ok=True)
         if remove_folder:
             self.root.rmdir()
+
+
+def _stops(failure: BaseException) -> bool:
+    """Whether the work was told to stop, and so may be taken up again."""
+    return isinstance(failure, KeyboardInterrupt | SystemExit)

@@ -58,6 +58,8 @@ def open_rows(
     *,
     label: str | None = None,
     person: str | None = None,
+    text: str | None = None,
+    prompt: str | None = None,
     ignore: Sequence[str] = (),
     options: ReadOptions = DEFAULT_OPTIONS,
     path_column: str | None = None,
@@ -86,7 +88,8 @@ def open_rows(
     if not 1 <= side <= MAX_PICTURE_SIDE:
         raise InputError(f"The picture size is {side}. It must be from 1 to {MAX_PICTURE_SIDE:,}.")
     split = heldout_from.column if heldout_from else None
-    named = [name for name in (label, person, path_column, *ignore, row_weight, split) if name is not None]
+    roles = (label, person, text, prompt, path_column, *ignore, row_weight, split)
+    named = [name for name in roles if name is not None]
     rules = like.rules if like else RULES
     if types and rules == 1:
         raise InputError("This workspace keeps the rules of format 1, which has no --type. Train a new one.")
@@ -123,6 +126,12 @@ def open_rows(
     stream = open_table(source, options, expect=named)
     schema = _table_schema(stream, label, person, ignore, path_column, task, row_weight)
     schema = replace(schema, rules=rules)
+    if text is not None:
+        text, prompt = schema.find(text), prompt and schema.find(prompt)
+        read = tuple(filter(None, (prompt, text)))
+        unread = tuple(name for name in schema.others if name not in (*read, schema.row_weight))
+        schema = replace(schema, text=text, prompt=prompt, features=read, ignore=unread)
+        types = dict.fromkeys(read, "text")
     if schema.person is not None:
         schema = replace(schema, id_kind=id_kind or stream.id_kind(schema.person), typed_ids=typed_ids)
     if path_column is not None:
@@ -241,7 +250,7 @@ def _table_schema(
         None if name is None else find_column(columns, name) for name in (person, row_weight)
     )
     ignored = set(find_columns(columns, ignore)) - {person, row_weight}
-    if label is None and task != "none":
+    if label is None and task not in ("none", "language"):
         taken = {person, paths, row_weight, *ignored}
         label = _default_label([name for name in columns if name not in taken] or columns)
     label = None if label is None else find_column(columns, label)

@@ -60,6 +60,9 @@ class Schema(Record, frozen=True, kw_only=True):
     row_weight: str | None = None
     """The column that says how much each row counts. It is no feature."""
     heldout_from: HeldoutFrom | None = None
+    text: str | None = None
+    prompt: str | None = None
+    """Where `text` is named, these two are the only features."""
 
     @staticmethod
     def cell(name: str) -> str:

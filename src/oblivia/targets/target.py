@@ -16,6 +16,10 @@ Outputs = NDArray[np.float64]
 
 
 class Target(ABC):
+    def scored(self, sample: pa.Table) -> pa.Table:
+        """The rows of a stored sample that are scored, for quality and for the audit."""
+        return sample
+
     @abstractmethod
     def check(self, statistics: Statistics) -> None:
         """Refuse rows from which no useful model can be learnt."""

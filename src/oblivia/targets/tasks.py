@@ -5,6 +5,7 @@ from collections.abc import Callable
 from oblivia.core.tasks import Task
 from oblivia.tables.schema import Schema
 from oblivia.targets.classes import CLASSES
+from oblivia.targets.language import Language
 from oblivia.targets.nothing import Nothing
 from oblivia.targets.number import Number
 from oblivia.targets.target import Target
@@ -12,5 +13,6 @@ from oblivia.targets.target import Target
 TASKS: dict[Task, Callable[[Schema], Target]] = {
     "classification": lambda _: CLASSES,
     "regression": lambda schema: Number(schema.label),
+    "language": lambda _: Language(),
     "none": lambda _: Nothing(),
 }

@@ -94,6 +94,8 @@ class Workspace(BaseWorkspace):
         *,
         label: str | None = None,
         person: str | None = None,
+        text: str | None = None,
+        prompt: str | None = None,
         id_kind: DeclaredKind = "text",
         ignore: Sequence[str] = (),
         types: Mapping[str, ColumnType] | None = None,
@@ -136,8 +138,8 @@ class Workspace(BaseWorkspace):
             types: For some features, `number`, `category`, `date`, `text` or `boolean`, as `--type` gives.
             heldout_from: A column, and the first date or number in it whose rows are held out.
             model: `ridge` (the default), `lightgbm`, `xgboost`, `mlp`, `cnn`, `resnet18`, `MODULE:FACTORY`,
-                or the factory itself.
-            params: The options of LightGBM or XGBoost, as `--param` gives them.
+                the factory itself, or `hf:NAME_OR_FOLDER`.
+            params: The options of the model's own library, as `--param` gives them.
             embed: A pretrained model's name or folder, or `auto`.
             trainer, preprocess: Your own training loop and input pipeline, for a PyTorch model.
         """
@@ -169,6 +171,8 @@ class Workspace(BaseWorkspace):
             data,
             label=label,
             person=person,
+            text=text,
+            prompt=prompt,
             ignore=[ignore] if isinstance(ignore, str) else ignore,
             options=reading,
             path_column=path_column,

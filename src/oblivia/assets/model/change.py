@@ -91,7 +91,7 @@ class Change:
         trained = step(job)
         seconds = time.perf_counter() - started
         _log.info("Updated the model by %s (%s) in %.2f s", trained.method, trained.guarantee, seconds)
-        heldout, quality = self.rows.sample(HELDOUT), None
+        heldout, quality = self.target.scored(self.rows.sample(HELDOUT)), None
         if trained.scorer and len(heldout):
             if trained.heldout_outputs is None:
                 trained.heldout_outputs = trained.scorer(heldout)

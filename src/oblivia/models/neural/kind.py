@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
+from oblivia.core.tasks import Task
 from oblivia.models.kind import Kind
 from oblivia.models.learner import Learner
 from oblivia.models.settings import ModelSettings, Runtime
-from oblivia.networks.architecture import NETWORKS, names_factory
+from oblivia.networks.architecture import NETWORKS, names_factory, usual_recipe
+from oblivia.networks.recipe import Recipe
 
 PYTHON = "python"
 
@@ -25,6 +27,9 @@ class NeuralKind(Kind):
 
     def answers_to(self, name: str) -> bool:
         return name in (*NETWORKS, PYTHON) or names_factory(name)
+
+    def usual_recipe(self, name: str, task: Task) -> Recipe:
+        return usual_recipe(name, task)
 
     def learner(self, settings: ModelSettings, runtime: Runtime) -> Learner:
         from oblivia.models.neural.network import NetworkLearner

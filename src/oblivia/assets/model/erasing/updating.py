@@ -71,7 +71,7 @@ class Update:
         if (left := change.too_little) or not change.state.model_sha256:
             return self._withdraw(effect, f"This leaves {left} to train on")
         unseen = change.rows.sample(change.rows.unseen) if self._unseen is None else self._unseen
-        erased = Erased(training=training_rows(rows), unseen=unseen)
+        erased = Erased(training=training_rows(rows), unseen=change.target.scored(unseen))
         if len(erased.training):
             change.target.warn_if_poor(change.rows.statistics)
         try:

@@ -1,0 +1,1 @@
+"""Causal language models: their rows, adapters, training, routing and approximate forgetting."""

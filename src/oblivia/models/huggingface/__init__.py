@@ -1,0 +1,1 @@
+"""Pretrained Hugging Face models that are fine-tuned: classifiers, and language models."""

@@ -1,0 +1,88 @@
+"""`--model hf:NAME_OR_FOLDER`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from oblivia.core.errors import InputError, listing
+from oblivia.core.evidence import Guarantee
+from oblivia.core.tasks import Task
+from oblivia.models.kind import Kind
+from oblivia.models.learner import Learner
+from oblivia.models.settings import ModelSettings, Runtime
+from oblivia.models.shards import check_shards
+from oblivia.networks.base_model import BaseModel, full_name
+from oblivia.networks.recipe import Recipe
+
+PREFIX = "hf:"
+MODEL_FILE = "model.folder"
+
+LANGUAGE_RECIPE = Recipe(epochs=3.0, learning_rate=1e-3, batch_size=8)
+CLASSIFIER_RECIPE = Recipe(epochs=3.0, learning_rate=5e-5, batch_size=16)
+_PARAMS: dict[Task, tuple[str, ...]] = {
+    "classification": ("max_tokens", "revision"),
+    "language": ("r", "lora_alpha", "target_modules", "max_tokens", "revision"),
+}
+
+
+class HuggingFaceKind(Kind):
+    names = (f"{PREFIX}NAME_OR_FOLDER",)
+    description = "Hugging Face models"
+    options = frozenset({"recipe", "params", "shards", "weights"})
+    tasks = ("classification", "language")
+    model_file = MODEL_FILE
+
+    def answers_to(self, name: str) -> bool:
+        """The slash, which `stored_name` sees to, tells it from a factory in a module named hf."""
+        return name.startswith(PREFIX) and "/" in name
+
+    def stored_name(self, name: str) -> str | None:
+        given = name.removeprefix(PREFIX)
+        if given == name or _is_factory(given):
+            return None
+        return PREFIX + full_name(given)
+
+    def usual_recipe(self, name: str, task: Task) -> Recipe:
+        return LANGUAGE_RECIPE if task == "language" else CLASSIFIER_RECIPE
+
+    def learner(self, settings: ModelSettings, runtime: Runtime) -> Learner:
+        if settings.schema.task == "language":
+            from oblivia.models.huggingface.language.shards import RoutedLearner
+            from oblivia.models.huggingface.language.single import SingleLearner
+
+            return (SingleLearner if settings.shards == 1 else RoutedLearner)(settings, runtime)
+        raise NotImplementedError
+
+    def completed(self, settings: ModelSettings, runtime: Runtime) -> ModelSettings:
+        task = settings.schema.task
+        check_shards(settings.shards)
+        if settings.embed:
+            raise InputError("A Hugging Face model reads the rows itself. Drop --embed.")
+        if settings.own_weights and settings.shards > 1:
+            raise InputError("Oblivia trains each shard itself. Drop --shards, or --weights.")
+        if strange := sorted(set(settings.params) - set(_PARAMS[task])):
+            raise InputError(
+                f"--param has {listing(strange)}, which --task {task} does not take. "
+                f"Choose from {listing(_PARAMS[task])}."
+            )
+        for name in ("r", "lora_alpha", "max_tokens"):
+            if type(value := settings.params.get(name, 1)) is not int or value < 1:
+                raise InputError(f"--param gives {name} the value {value!r}. Give a whole number from 1.")
+        revision = settings.params.get("revision")
+        base = BaseModel.pinned(settings.model.removeprefix(PREFIX), revision and str(revision))
+        recipe = settings.recipe or (
+            None if settings.own_weights else self.usual_recipe(settings.model, task)
+        )
+        return replace(settings, base_model=base, recipe=recipe)
+
+    def retraining(self, settings: ModelSettings) -> Guarantee | None:
+        return None if settings.lacks_recipe else Guarantee.EXACT
+
+
+def _is_factory(name: str) -> bool:
+    """Whether the user means MODULE:FACTORY, with a module of their own that is named hf."""
+    if not name.replace(".", "_").isidentifier() or Path(name).is_dir():
+        return False
+    installed = find_spec("hf")
+    return Path("hf.py").is_file() or Path("hf/__init__.py").is_file() or bool(installed and installed.origin)
