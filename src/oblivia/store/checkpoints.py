@@ -16,7 +16,7 @@ _HASH_BYTES = 32
 
 @dataclass(frozen=True)
 class Checkpoints:
-    """It holds only a path, so it can be sent to a worker. A key must cover all that the content depends on."""
+    """It can be sent to a worker. A key must cover all that its content depends on."""
 
     root: Path
     generation: int
