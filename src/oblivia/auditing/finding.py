@@ -26,6 +26,26 @@ _MEANINGS = {
 }
 
 
+class Recitation(Record, frozen=True, kw_only=True):
+    """The share of a text that a language model completes word for word from its start, as a mean over texts.
+
+    Attributes:
+        before, after: Of the erased texts.
+        unseen: Of texts that no training saw, under the new model. None if there are none.
+    """
+
+    before: float
+    after: float
+    unseen: float | None
+
+    def __str__(self) -> str:
+        unseen = "" if self.unseen is None else f", beside {self.unseen:.0%} of texts that it never saw"
+        return (
+            f"Given the start of each erased text, the model completed {self.before:.0%} of the rest word "
+            f"for word before, and now completes {self.after:.0%}{unseen}."
+        )
+
+
 class Finding(Record, frozen=True, kw_only=True):
     """The result of an audit.
 
@@ -38,6 +58,7 @@ class Finding(Record, frozen=True, kw_only=True):
         people_needed: About how many erased people a verdict would take, if there were too few.
         not_tested: The checks that could not run, each with its reason.
         statistics: The figures behind the verdict.
+        recitation: For a language model. `reason` then ends with it, so that receipts show it.
     """
 
     verdict: Verdict
@@ -49,6 +70,7 @@ class Finding(Record, frozen=True, kw_only=True):
     people_needed: int | None = None
     not_tested: dict[str, str] = {}  # noqa: RUF012 (msgspec copies the default)
     statistics: dict[str, float] = {}  # noqa: RUF012
+    recitation: Recitation | None = None
     warnings: tuple[str, ...] = ()
 
     @classmethod

@@ -28,6 +28,7 @@ COMMANDS = (
     ("train", "train:train", "Make a workspace and train its model."),
     ("forget", "forget:forget", "Erase people or rows, audit the result and sign a receipt."),
     ("predict", "use:predict", "Predict with the current model."),
+    ("generate", "generate:generate", "Write text with the current language model."),
     ("export", "use:export", "Write the current model to a folder."),
     ("add", "train:add", "Add rows, or replace them all with a fresh export."),
     ("retrain", "train:retrain", "Make the model exact again after approximate erasures."),

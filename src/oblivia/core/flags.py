@@ -37,7 +37,7 @@ def _same(names: str, values: str = "", *, fixed: str = "", within: str = "") ->
 FLAGS = {
     **_same("base-weights classes group heldout id-kind ignore label path-column person picture-size"),
     **_same("retrain-command score-command seed shards signing-key timeout weights"),
-    **_same("heldout-from heldout-share prompt row-weight text max-tokens"),
+    **_same("heldout-from heldout-share prompt row-weight temperature text max-tokens"),
     **_same("task", "classification|regression|language|none"),
     "--param": Argument("params"),
     **_same("new-id received regime"),

@@ -62,6 +62,8 @@ class Encoder(Record, frozen=True, kw_only=True, omit_defaults=True):
     """For regression, the label's centre and spread."""
     native: tuple[NativeColumn, ...] = ()
     """For trees, which take no vectors. These do hold the categories of the remaining people."""
+    templated: bool = False
+    """For a language model, whether a prompt goes through its chat template."""
 
     @classmethod
     def fit(cls, statistics: Statistics, schema: Schema, *, raw: bool = False) -> "Encoder":

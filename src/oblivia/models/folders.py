@@ -9,7 +9,7 @@ each file's name and size on a line each, and its bytes.
 import os
 import stat
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -153,3 +153,14 @@ def _check_distinct(names: Iterable[str], shown: str) -> None:
                 raise InputError(
                     f"{other!r} and {own!r} in {shown} would be one name on macOS or Windows. Rename one."
                 )
+
+
+def packed(files: Mapping[str, bytes]) -> bytes:
+    lines = (
+        part for name in sorted(files) for part in (f"{name}\n{len(files[name])}\n".encode(), files[name])
+    )
+    return b"".join([_FIRST_LINE, *lines])
+
+
+def unpacked(content: bytes) -> dict[str, bytes]:
+    return {name: bytes(part) for name, part in _parts(content)}

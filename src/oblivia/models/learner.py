@@ -7,7 +7,7 @@ as files of the transaction, where a file that is replaced or dropped is purged 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -29,6 +29,16 @@ WEIGHTS = "model.safetensors"
 
 Scorer = Callable[[pa.Table], Outputs]
 """From rows, labelled or not, to the model's outputs."""
+
+
+class Generation(NamedTuple):
+    max_tokens: int
+    temperature: float
+    seed: int
+
+
+Writer = Callable[[str, Generation], str]
+"""From a prompt to its continuation."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +138,10 @@ class Learner(ABC):
     @abstractmethod
     def scorer(self, model: StoredFile, encoder: Encoder) -> Scorer | None:
         """Load a stored or exported model. None if it cannot be asked for scores."""
+
+    def writer(self, model: StoredFile, encoder: Encoder) -> Writer | None:
+        """Load a model that writes text. Any other gives None."""
+        return None
 
     def _plan(self, job: Job, erased: Erased, routes: list[Route], method: str = RETRAIN) -> Plan:
         """A plan with no approximate route. The audit's power is tried on the present model."""

@@ -13,11 +13,12 @@ from oblivia.forgetting.methods import DEFAULT_EFFORT
 from oblivia.networks.examples import Examples
 from oblivia.networks.factory import Factory, instantiate
 from oblivia.networks.recipe import Recipe
-from oblivia.networks.runtime import Device, seeded
+from oblivia.networks.runtime import Device, device_of, seeded
 from oblivia.networks.trainer import train
 from oblivia.unlearning import path
 from oblivia.unlearning.checks import check_disjoint, check_fresh, check_learnt, check_start, check_trained
 from oblivia.unlearning.gate import Fall
+from oblivia.unlearning.language.given import text_request
 from oblivia.unlearning.policy import DEFAULT_BUDGET, Plan, Policy, Requirement
 from oblivia.unlearning.request import NetworkRequest
 from oblivia.unlearning.result import Result
@@ -34,6 +35,7 @@ def unlearn(
     retain: object,
     forget: object,
     unseen: object = None,
+    tokenizer: Any = None,
     method: str = "auto",
     factory: Factory | None = None,
     recipe: Recipe | None = None,
@@ -48,10 +50,13 @@ def unlearn(
     """A new model without the forget rows, with its guarantee and its audit. `model` is left untouched.
 
     Args:
-        model: A trained classifier.
-        retain: The training rows that stay: `(x, y)`, `(x, y, people)`, a Dataset or a DataLoader.
+        model: A trained classifier, or a causal language model of Transformers, with or without a LoRA
+            adapter of PEFT.
+        retain: The training rows that stay: `(x, y)`, `(x, y, people)`, a Dataset or a DataLoader. For a
+            language model, a list of strings, or of dicts with `text` and any `prompt` and `person`.
         forget: The training rows to erase.
         unseen: Rows that the model never trained on, for the audit alone. `forgotten` needs them.
+        tokenizer: That of a language model.
         method: `auto`, `retrain`, or an approximate method.
         factory: Makes the model as it was before training.
         recipe: How the model was trained. With `factory` it allows an exact retrain.
@@ -71,6 +76,12 @@ def unlearn(
         ObliviaWarning: If a retrained model's accuracy fell past the limit. It is still returned.
     """
     policy = Policy(method=method, budget=budget, require=require, accept=accept, effort=effort)
+    if _writes_text(model, tokenizer, recipe, trainer):
+        sets = {"retain": retain, "forget": forget, "unseen": unseen}
+        texts, exact = text_request(model, sets, tokenizer, factory, recipe, seed=seed, device=device)
+        written = cast(Result[nn.Module], path.erase(texts, policy, exact))
+        written.model.to(device_of(model))
+        return written
     request = _request(model, retain, forget, unseen, factory, recipe, trainer, seed, device)
     result = cast(Result[nn.Module], path.erase(request, policy, _exact(request, timed=method == "auto")))
     if request.task.one_class_left:
@@ -86,6 +97,7 @@ def plan(
     retain: object,
     forget: object,
     unseen: object = None,
+    tokenizer: Any = None,
     method: str = "auto",
     factory: Factory | None = None,
     recipe: Recipe | None = None,
@@ -98,8 +110,24 @@ def plan(
 ) -> Plan:
     """What `unlearn` would do with these arguments: each route's time, and whether the audit has power."""
     policy = Policy(method=method, budget=budget, require=require, effort=effort)
+    if _writes_text(model, tokenizer, recipe, trainer):
+        sets = {"retain": retain, "forget": forget, "unseen": unseen}
+        texts, exact = text_request(model, sets, tokenizer, factory, recipe, seed=seed, device=device)
+        return texts.plan(policy, exact)
     request = _request(model, retain, forget, unseen, factory, recipe, trainer, seed, device)
     return plan_network(request, policy, _exact(request, timed=True))
+
+
+def _writes_text(model: Any, tokenizer: Any, recipe: object, trainer: object) -> bool:
+    """Whether it is a language model, once it is clear that these arguments suit it."""
+    if recipe is not None and not isinstance(recipe, Recipe):
+        raise InputError(f"The recipe is a {type(recipe).__name__}. Give an oblivia.Recipe.")
+    writes = bool(getattr(model, "can_generate", bool)())
+    if writes and (trainer is not None or model.config.is_encoder_decoder):
+        raise InputError("Only a causal language model is taken, with a factory and a recipe but no trainer.")
+    if tokenizer is not None and not writes:
+        raise InputError("tokenizer= is for a causal language model of Transformers, and this is none.")
+    return writes
 
 
 def _request(
@@ -115,8 +143,6 @@ def _request(
 ) -> NetworkRequest:
     if retain is None:
         raise InputError("There is no retain set. Give the training rows that stay: every method needs them.")
-    if recipe is not None and not isinstance(recipe, Recipe):
-        raise InputError(f"The recipe is a {type(recipe).__name__}. Give an oblivia.Recipe.")
     request = NetworkRequest(
         model=model,
         retain=Examples.of(retain, name="the retain set"),

@@ -104,9 +104,7 @@ class Gate:
             raise DeclinedError("it changed no weight")
         scores = self.scores(model)
         finding, compared = self._judge(scores)
-        verdict = (
-            f"The audit's verdict is {finding.verdict}. {finding.reason}" if finding.verdict.refuses else None
-        )
+        verdict = verdict_objection(finding)
         # Even a retrain may leave a few easy rows where they were. A reference can tell that from recall.
         unmoved = _UNMOVED if self._unmoved(scores[: 2 if compared else 1]) else None
         objections = tuple(filter(None, (verdict, unmoved, self._accuracy_objection(scores))))
@@ -203,6 +201,10 @@ class Gate:
             return None
         measure = f"{'Balanced accuracy' if balanced else 'Accuracy'} on {where} rows of the kept classes"
         return Fall(measure, float(weights @ old), float(weights @ new), limit)
+
+
+def verdict_objection(finding: Finding) -> str | None:
+    return f"The audit's verdict is {finding.verdict}. {finding.reason}" if finding.verdict.refuses else None
 
 
 def _moved(before: Scores, after: Scores) -> bool:

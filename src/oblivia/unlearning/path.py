@@ -9,21 +9,15 @@ from torch import nn
 from oblivia.auditing.finding import Finding
 from oblivia.core.errors import InconclusiveError
 from oblivia.core.evidence import Guarantee, Verdict
-from oblivia.forgetting.runner import run_method
 from oblivia.forgetting.task import DeclinedError
-from oblivia.networks.inference import norm_layers
-from oblivia.networks.runtime import device_of
 from oblivia.networks.trainer import DivergedError
-from oblivia.unlearning.gate import Gate
 from oblivia.unlearning.policy import Attempt, Policy, RefusedError
-from oblivia.unlearning.request import NetworkRequest
+from oblivia.unlearning.request import Erasable
 from oblivia.unlearning.result import Result
-from oblivia.unlearning.routes import Approximate, ExactRoute, ladder
+from oblivia.unlearning.routes import Approximate, ExactRoute
 
 
-def erase(
-    request: NetworkRequest, policy: Policy, exact: Sequence[ExactRoute] = ()
-) -> Result[nn.Module | None]:
+def erase(request: Erasable, policy: Policy, exact: Sequence[ExactRoute] = ()) -> Result[nn.Module | None]:
     """The first result that may stand. The request's model is never changed.
 
     Raises:
@@ -32,9 +26,9 @@ def erase(
     """
     started = time.perf_counter()
     attempts: list[Attempt] = []
-    for rung in ladder(request, policy, exact):
+    for rung in request.ladder(policy, exact):
         if isinstance(rung, ExactRoute):
-            outcome: Result[nn.Module | None] | Attempt = _retrain(rung, request.gate, policy)
+            outcome: Result[nn.Module | None] | Attempt = _retrain(rung, request, policy)
         elif attempts and not _needs_more(attempts[-1]):
             continue
         else:
@@ -43,22 +37,22 @@ def erase(
             attempts.append(outcome)
             continue
         if outcome.model is not None:
-            outcome.model.to(device_of(request.model))
+            request.hand_over(outcome.model)
         tried = (
             f"{attempt.method!r} was tried first, and turned down. {attempt.refusal}" for attempt in attempts
         )
         seconds = time.perf_counter() - started
         return replace(outcome, notes=(*tried, *outcome.notes), attempts=tuple(attempts), seconds=seconds)
-    raise _refusal(attempts, can_retrain=bool(exact))
+    raise _refusal(attempts, request, can_retrain=bool(exact))
 
 
-def _retrain(route: ExactRoute, gate: Gate, policy: Policy) -> Result[nn.Module | None] | Attempt:
+def _retrain(route: ExactRoute, request: Erasable, policy: Policy) -> Result[nn.Module | None] | Attempt:
     started = time.perf_counter()
     model = route.run()
     finding = (
         Finding.untested("The retrained model was not audited.")
         if model is None
-        else gate.audit(gate.scores(model)).after_retraining(route.guarantee)
+        else request.audit_retrained(model, route.guarantee)
     )
     exact = route.guarantee == Guarantee.EXACT
     if not exact and policy.require == "forgotten" and finding.verdict != Verdict.FORGOTTEN:
@@ -67,9 +61,7 @@ def _retrain(route: ExactRoute, gate: Gate, policy: Policy) -> Result[nn.Module 
     return Result(model=model, method=route.name, guarantee=route.guarantee, audit=finding)
 
 
-def _approximate(
-    rung: Approximate, request: NetworkRequest, policy: Policy
-) -> Result[nn.Module | None] | Attempt:
+def _approximate(rung: Approximate, request: Erasable, policy: Policy) -> Result[nn.Module | None] | Attempt:
     started = time.perf_counter()
 
     def turned_down(refusal: str, finding: Finding | None = None) -> Attempt:
@@ -78,10 +70,7 @@ def _approximate(
         )
 
     try:
-        candidate = run_method(
-            rung.name, replace(request.task, effort=rung.effort, least_steps=rung.least_steps)
-        )
-        review = request.gate.review(candidate.model)
+        model, review, notes = request.attempt(rung)
     except DeclinedError as cause:
         return turned_down(f"The rows are not forgotten: {cause}.")
     except DivergedError as cause:
@@ -91,26 +80,13 @@ def _approximate(
     if policy.require == "forgotten" and review.finding.verdict != Verdict.FORGOTTEN:
         return turned_down(_unmet(review.finding), review.finding)
     return Result(
-        model=candidate.model,
+        model=model,
         method=rung.name,
         guarantee=Guarantee.APPROXIMATE,
         audit=review.finding,
         overridden=review.objections,
-        notes=(review.basis, *_limits(request), *candidate.notes),
+        notes=(review.basis, *notes),
     )
-
-
-def _limits(request: NetworkRequest) -> list[str]:
-    task = request.task
-    notes = []
-    if norm_layers(task.model):
-        notes.append("Running statistics were recomputed on retain rows, before the audit.")
-    if request.recipe is None:
-        notes.append(
-            f"No recipe was given, so training was taken to be {task.recipe.epochs:g} epochs of Adam at "
-            f"{task.recipe.learning_rate:g}."
-        )
-    return notes
 
 
 def _needs_more(attempt: Attempt) -> bool:
@@ -122,12 +98,12 @@ def _unmet(finding: Finding) -> str:
     return f"The verdict 'forgotten' is required, and the audit's is {finding.verdict}. {finding.reason}"
 
 
-def _refusal(attempts: list[Attempt], *, can_retrain: bool) -> RefusedError | InconclusiveError:
+def _refusal(
+    attempts: list[Attempt], request: Erasable, *, can_retrain: bool
+) -> RefusedError | InconclusiveError:
     last = attempts[-1]
     message = f"{last.method!r} was turned down, and nothing was changed. {last.refusal}"
-    advice = (
-        "Use the method 'retrain'" if can_retrain else "Give a factory and a recipe, so that it can retrain"
-    )
+    advice = "Use the method 'retrain'" if can_retrain else request.way_to_retrain
     if last.audit is not None and last.refusal == _unmet(last.audit):
         message = f"{message} {advice}, or drop the requirement."
         if not last.audit.verdict.refuses:

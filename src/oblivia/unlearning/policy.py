@@ -7,6 +7,7 @@ from oblivia.core.errors import CheckFailedError, InputError, unknown
 from oblivia.core.evidence import Guarantee
 from oblivia.core.records import Record
 from oblivia.forgetting.methods import DEFAULT_EFFORT, METHODS
+from oblivia.language.methods import TEXT_METHODS
 
 DEFAULT_BUDGET = 600.0
 EXACT_METHODS = ("downdate", "retrain", "shards")
@@ -31,7 +32,7 @@ class Policy(Record, frozen=True, kw_only=True):
     effort: float = DEFAULT_EFFORT
 
     def __post_init__(self) -> None:
-        if self.method not in (names := ("auto", *EXACT_METHODS, *METHODS)):
+        if self.method not in (names := ("auto", *EXACT_METHODS, *METHODS, *TEXT_METHODS)):
             raise unknown("method", self.method, names)
         if self.require not in (None, "exact", "forgotten"):
             raise unknown("requirement", str(self.require), ("exact", "forgotten"))
@@ -41,7 +42,7 @@ class Policy(Record, frozen=True, kw_only=True):
             raise InputError(
                 f"The effort is {self.effort}. It must be a share of a retrain: above 0, up to 1."
             )
-        if self.require == "exact" and self.method in METHODS:
+        if self.require == "exact" and self.method not in ("auto", *EXACT_METHODS):
             raise InputError(f"{self.method!r} is approximate, but an exact route is required. Use 'auto'.")
 
 

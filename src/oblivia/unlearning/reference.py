@@ -47,5 +47,5 @@ def leaves_doubt(finding: Finding, candidate: ScoreSets, reference: ScoreSets) -
 def basis_of(finding: Finding, *, compared: bool) -> str:
     if not compared:
         return _BY_ORIGINAL
-    blind = "recall" in finding.not_tested and finding.verdict == Verdict.INCONCLUSIVE
+    blind = finding.not_tested.keys() & {"recall", "advantage"} and finding.verdict == Verdict.INCONCLUSIVE
     return f"{_COMPARED} {_COULD_NOT_TELL}" if blind else _COMPARED

@@ -1,21 +1,52 @@
 """A model and the rows to erase from it, and the means there are to retrain it."""
 
 import copy
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Protocol
 
 from torch import nn
 
+from oblivia.auditing.finding import Finding
 from oblivia.core.errors import InputError
-from oblivia.forgetting.runner import obstacle
+from oblivia.core.evidence import Guarantee
+from oblivia.forgetting.runner import obstacle, run_method
 from oblivia.forgetting.task import Task, UserTrainer
 from oblivia.networks.examples import Examples
 from oblivia.networks.factory import Factory
+from oblivia.networks.inference import norm_layers
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.runtime import Device, device_of, resolve_device
 from oblivia.unlearning.checks import check_rows
-from oblivia.unlearning.gate import Gate
+from oblivia.unlearning.gate import Gate, Review
+from oblivia.unlearning.policy import Policy
+from oblivia.unlearning.routes import Approximate, ExactRoute, ladder
 from oblivia.unlearning.timing import retrain_seconds
+
+
+class Reviewed(NamedTuple):
+    model: nn.Module
+    review: Review
+    notes: tuple[str, ...]
+
+
+class Erasable(Protocol):
+    """What `path.erase` asks of a request, whatever its kind of model."""
+
+    @property
+    def way_to_retrain(self) -> str:
+        """Advice for a request that has no exact route, without its full stop."""
+
+    def ladder(self, policy: Policy, exact: Sequence[ExactRoute]) -> list[Approximate | ExactRoute]: ...
+
+    def attempt(self, rung: Approximate) -> Reviewed:
+        """Run an approximate method, and put its result before the gate."""
+
+    def audit_retrained(self, model: nn.Module, guarantee: Guarantee) -> Finding: ...
+
+    def hand_over(self, model: nn.Module) -> None:
+        """Put the result where its caller expects it."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +68,7 @@ class NetworkRequest:
     trainer: UserTrainer | None = None
     seed: int = 0
     device: Device = "auto"
+    way_to_retrain = "Give a factory and a recipe, so that it can retrain"
 
     @cached_property
     def task(self) -> Task:
@@ -65,3 +97,32 @@ class NetworkRequest:
 
     def retrain_seconds(self) -> float:
         return retrain_seconds(self.task.model, self.task.retain, self.task.recipe)
+
+    def ladder(self, policy: Policy, exact: Sequence[ExactRoute]) -> list[Approximate | ExactRoute]:
+        return ladder(self, policy, exact)
+
+    def attempt(self, rung: Approximate) -> Reviewed:
+        candidate = run_method(
+            rung.name, replace(self.task, effort=rung.effort, least_steps=rung.least_steps)
+        )
+        return Reviewed(
+            candidate.model, self.gate.review(candidate.model), (*self._limits(), *candidate.notes)
+        )
+
+    def audit_retrained(self, model: nn.Module, guarantee: Guarantee) -> Finding:
+        return self.gate.audit(self.gate.scores(model)).after_retraining(guarantee)
+
+    def hand_over(self, model: nn.Module) -> None:
+        model.to(device_of(self.model))
+
+    def _limits(self) -> list[str]:
+        task = self.task
+        notes = []
+        if norm_layers(task.model):
+            notes.append("Running statistics were recomputed on retain rows, before the audit.")
+        if self.recipe is None:
+            notes.append(
+                f"No recipe was given, so training was taken to be {task.recipe.epochs:g} epochs of Adam at "
+                f"{task.recipe.learning_rate:g}."
+            )
+        return notes

@@ -11,6 +11,7 @@ from oblivia.auditing.finding import Finding
 from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.forgetting.methods import METHODS, MIN_STEPS
+from oblivia.language.methods import TEXT_METHODS
 from oblivia.unlearning.policy import EXACT_METHODS, Plan, Policy, Route
 
 if TYPE_CHECKING:
@@ -103,6 +104,8 @@ def ladder(
 ) -> list[Approximate | ExactRoute]:
     """The routes to try until one passes. An exact one always does."""
     task = request.task
+    if policy.method in TEXT_METHODS:
+        raise InputError(f"Cannot use {policy.method!r}: it is for language models. Use 'auto'.")
     if policy.method in METHODS:
         if reason := request.obstacle(policy.method):
             raise InputError(f"Cannot use {policy.method!r}: {reason}.")

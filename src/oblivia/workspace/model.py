@@ -32,6 +32,7 @@ from oblivia.core.tasks import Task
 from oblivia.core.workers import IN_PROCESS, Workers
 from oblivia.dataset.rows import Rows
 from oblivia.forgetting.methods import DEFAULT_EFFORT
+from oblivia.language.recipes import MAX_TOKENS
 from oblivia.models.kinds import checked, kind_named, name_for
 from oblivia.models.ridge.settings import RidgeSettings
 from oblivia.models.script.commands import DEFAULT_TIMEOUT_SECONDS
@@ -347,6 +348,12 @@ class Workspace(BaseWorkspace):
     def predict(self, data: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
         """Row for row: the id, `prediction`, and `prob_<class>` for each class, if there are classes."""
         return self.classifier().predict(data, reading=reading)
+
+    def generate(
+        self, prompt: str, *, max_tokens: int = MAX_TOKENS, temperature: float = 0.0, seed: int = 0
+    ) -> str:
+        """A language model's continuation alone. For many prompts, load it once with `classifier`."""
+        return self.classifier().generate(prompt, max_tokens=max_tokens, temperature=temperature, seed=seed)
 
     def export(self, output: PathLike) -> Path:
         """Write the model and `model.json` into a folder, and record that copy. Returns the model's path."""

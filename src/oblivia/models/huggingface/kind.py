@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from oblivia.core.errors import InputError, listing
 from oblivia.core.evidence import Guarantee
 from oblivia.core.tasks import Task
+from oblivia.language.recipes import usual_text_recipe
 from oblivia.models.kind import Kind
 from oblivia.models.learner import Learner
 from oblivia.models.settings import ModelSettings, Runtime
@@ -18,7 +19,6 @@ from oblivia.networks.recipe import Recipe
 PREFIX = "hf:"
 MODEL_FILE = "model.folder"
 
-LANGUAGE_RECIPE = Recipe(epochs=3.0, learning_rate=1e-3, batch_size=8)
 CLASSIFIER_RECIPE = Recipe(epochs=3.0, learning_rate=5e-5, batch_size=16)
 _PARAMS: dict[Task, tuple[str, ...]] = {
     "classification": ("max_tokens", "revision"),
@@ -44,7 +44,7 @@ class HuggingFaceKind(Kind):
         return PREFIX + full_name(given)
 
     def usual_recipe(self, name: str, task: Task) -> Recipe:
-        return LANGUAGE_RECIPE if task == "language" else CLASSIFIER_RECIPE
+        return usual_text_recipe() if task == "language" else CLASSIFIER_RECIPE
 
     def learner(self, settings: ModelSettings, runtime: Runtime) -> Learner:
         if settings.schema.task == "language":

@@ -6,6 +6,7 @@ from pathlib import Path
 from torch import nn
 
 from oblivia.core.errors import InputError, listing, warn
+from oblivia.core.evidence import Guarantee
 from oblivia.core.hashing import sha256_of_file
 from oblivia.core.records import Record
 from oblivia.dataset.samples import MEMBERS
@@ -20,6 +21,8 @@ from oblivia.tables.cells.values import label_key
 from oblivia.targets.scores import Scores
 from oblivia.unlearning.checks import check_learnt, check_predicts, check_start, check_trained
 from oblivia.unlearning.gate import same_weights
+from oblivia.unlearning.policy import Policy
+from oblivia.unlearning.routes import NO_METHOD, RETRAIN
 
 ORIGIN = "origin.json"
 BASE = "base.safetensors"
@@ -39,6 +42,18 @@ class Origin(Record, frozen=True, kw_only=True):
 
 def origin_of(job: Job) -> Origin:
     return job.files.record(ORIGIN, Origin) if ORIGIN in job.files else Origin()
+
+
+def answer_for_heldout(job: Job, policy: Policy) -> tuple[str, Guarantee]:
+    """The method and the guarantee for rows that were all held out."""
+    if not origin_of(job).attested:
+        return RETRAIN if job.state.guarantee == Guarantee.EXACT else NO_METHOD, Guarantee.EXACT
+    if policy.require == "exact":
+        raise InputError(
+            "That your own weights never saw these held-out rows is attested, not exact. Drop the "
+            "requirement."
+        )
+    return NO_METHOD, Guarantee.ATTESTED
 
 
 def classes_for(logit_count: int, labels: Sequence[str], given: Sequence[str] | None) -> tuple[str, ...]:

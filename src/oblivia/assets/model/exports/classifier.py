@@ -12,9 +12,12 @@ from oblivia.assets.model.exports.card import Card, exported_model, read_export
 from oblivia.assets.model.training import as_stored
 from oblivia.core.errors import InputError
 from oblivia.core.files import PathLike
+from oblivia.core.hashing import derive_seed
 from oblivia.core.progress import track
 from oblivia.features.drift import Drift
+from oblivia.language.recipes import MAX_TOKENS
 from oblivia.models.kinds import kind_named
+from oblivia.models.learner import Generation
 from oblivia.models.settings import Runtime
 from oblivia.store.snapshot import StoredFile
 from oblivia.tables.arrow.arrays import table, to_arrow
@@ -32,8 +35,10 @@ class Classifier:
     def __init__(
         self, card: Card, model: StoredFile, runtime: Runtime, members: pa.Table | None = None
     ) -> None:
-        scorer = (
-            kind_named(card.settings.model).learner(card.settings, runtime).scorer(model, card.preprocessing)
+        learner = kind_named(card.settings.model).learner(card.settings, runtime)
+        scorer, self._write = (
+            learner.scorer(model, card.preprocessing),
+            learner.writer(model, card.preprocessing),
         )
         if scorer is None:
             raise InputError(
@@ -52,6 +57,16 @@ class Classifier:
     def predict(self, data: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
         """Row for row: the id, `prediction`, and any `prob_<class>`. The task `none` gives `loss`."""
         return pa.concat_tables(self._predictions(data, reading))
+
+    def generate(
+        self, prompt: str, *, max_tokens: int = MAX_TOKENS, temperature: float = 0.0, seed: int = 0
+    ) -> str:
+        """What a language model writes after a prompt. It is greedy, unless `temperature` is above 0."""
+        if self._write is None:
+            raise InputError("This model writes no text. Train one with --task language.")
+        if not isinstance(prompt, str) or not prompt.strip():
+            raise InputError("The prompt is empty, or no text. Give the text to go on from.")
+        return self._write(prompt, Generation(max_tokens, temperature, derive_seed("generate", seed)))
 
     def write_predictions(
         self, data: Source, output: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS

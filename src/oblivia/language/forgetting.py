@@ -1,0 +1,127 @@
+"""NPO (Zhang et al., 2024), SimNPO (Fan et al., 2024) and gradient difference (Liu et al., 2022).
+
+With S the summed loss of an erased text's n tokens, S₀ the same before, and R the mean loss of kept tokens:
+
+    npo       (2/β) softplus(−β(S − S₀)) + R
+    simnpo    γ (2/β) softplus(−β(S/n − δ)) + R
+    graddiff  R − S/n
+
+All three overshoot if they are left to run, and a text that scores worse than unseen ones gives its person
+away too. So each text has a goal: its loss under the base model, plus what fine-tuning has added to that of
+unseen texts. A text that is at its goal is pushed no further, and the run ends when they are there on
+average. SimNPO's δ is that goal.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from oblivia.core.hashing import derive_seed
+from oblivia.core.progress import track
+from oblivia.language.methods import TextMethod
+from oblivia.language.scoring import Scorebook, measure
+from oblivia.language.texts import Text
+from oblivia.language.training import add_mean_loss, take_step
+from oblivia.language.tuner import Tuning
+from oblivia.networks.optimiser import Optimiser
+from oblivia.networks.recipe import Recipe
+from oblivia.networks.schedule import SeededSchedule
+from oblivia.targets.language import TextScore
+
+MOST_PASSES = 60
+LEVEL_EVERY_STEPS = 8
+NEAR_GOAL = 0.02
+"""In nats a token."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextTask:
+    """
+    Attributes:
+        unseen: Texts that no training saw, of other people than those with whom the audit compares.
+    """
+
+    book: Scorebook
+    original: Tuning
+    retain: Sequence[Text]
+    forget: Sequence[Text]
+    unseen: Sequence[Text]
+    recipe: Recipe
+    seed: int
+
+
+@dataclass(frozen=True)
+class Adjusted:
+    tuning: Tuning
+    steps: int
+    arrived: bool
+    """Whether it stopped itself, and did not run out of steps."""
+
+
+def adjust(task: TextTask, method: TextMethod) -> Adjusted:
+    return _Run(task, method).finish()
+
+
+class _Run:
+    def __init__(self, task: TextTask, method: TextMethod) -> None:
+        self._task, self._method, self._tuner = task, method, task.book.tuner
+        erased = task.book.scores(task.original, task.forget)
+        self._before, self._base = erased[:, TextScore.LOSS], erased[:, TextScore.BASE_LOSS]
+        self._unseen_base = task.book.scores(task.original, task.unseen)[:, TextScore.BASE_LOSS]
+        self._latest = self._before.copy()
+        self._recipe = replace(Recipe(), batch_size=min(task.recipe.batch_size, 8), epochs=MOST_PASSES)
+        self._tuner.load(task.original)
+        self._goals = self._present_goals()
+
+    def finish(self) -> Adjusted:
+        task, tuner = self._task, self._tuner
+        erased, kept = (
+            SeededSchedule(self._recipe, len(texts), seed=derive_seed(purpose, task.seed))
+            for purpose, texts in (("erased", task.forget), ("kept", task.retain))
+        )
+        optimiser = Optimiser(tuner.model, self._recipe)
+        for step in track(range(erased.steps), "Forgetting"):
+            self._push(erased.rows(step).tolist())
+            if (self._is_there() or (step + 1) % LEVEL_EVERY_STEPS == 0) and self._has_arrived():
+                tuner.model.zero_grad()
+                return Adjusted(tuner.tuning(), step, arrived=True)
+            add_mean_loss(tuner, [task.retain[row] for row in kept.rows(step).tolist()])
+            take_step(tuner, optimiser, self._method.rate * task.recipe.learning_rate)
+        return Adjusted(tuner.tuning(), erased.steps, arrived=False)
+
+    def _push(self, rows: list[int]) -> None:
+        def objective(place: int, losses: Tensor) -> Tensor | None:
+            row = rows[place]
+            self._latest[row] = float(losses.detach().mean())
+            return None if self._latest[row] >= self._goals[row] else self._term(row, losses) / len(rows)
+
+        self._tuner.backward([self._task.forget[row] for row in rows], objective)
+
+    def _term(self, row: int, losses: Tensor) -> Tensor:
+        method = self._method
+        if method.name == "graddiff":
+            return -losses.mean()
+        if method.name == "npo":
+            lead = losses.sum() - float(self._before[row]) * len(losses)
+        else:
+            lead = losses.mean() - float(self._goals[row])
+        return method.gamma * 2 / method.beta * softplus(-method.beta * lead)
+
+    def _is_there(self) -> bool:
+        return bool((self._goals - self._latest).mean() <= NEAR_GOAL)
+
+    def _has_arrived(self) -> bool:
+        """Forgetting raises the loss of unseen texts too, and with it the goals."""
+        self._goals = self._present_goals()
+        if self._is_there() and len(self._task.forget) > self._recipe.batch_size:
+            self._latest = measure(self._tuner, self._task.forget)[:, TextScore.LOSS]
+        return self._is_there()
+
+    def _present_goals(self) -> NDArray[np.float64]:
+        unseen = measure(self._tuner, self._task.unseen)[:, TextScore.LOSS]
+        return np.asarray(self._base + (unseen - self._unseen_base).mean())

@@ -1,0 +1,1 @@
+"""`--task language` in a workspace."""

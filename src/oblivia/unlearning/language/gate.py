@@ -1,0 +1,105 @@
+"""The gate for a language model: the audit that every method passes, and the checks that text allows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from oblivia.auditing.auditor import audit_scores
+from oblivia.auditing.finding import Finding
+from oblivia.core.evidence import Guarantee
+from oblivia.core.hashing import derive_seed
+from oblivia.forgetting.task import DeclinedError
+from oblivia.language.forgetting import TextTask
+from oblivia.language.texts import Text
+from oblivia.language.training import fine_tune
+from oblivia.language.tuner import Tuning
+from oblivia.networks.trainer import DivergedError
+from oblivia.targets.language import TextScore, relative_losses
+from oblivia.targets.scores import Scores, ScoreSets
+from oblivia.unlearning.gate import Review, verdict_objection
+from oblivia.unlearning.language import checks
+from oblivia.unlearning.language.evidence import TextSets, with_recitation
+from oblivia.unlearning.reference import basis_of
+from oblivia.unlearning.routes import REFERENCE_EFFORT
+
+_BY_UNSEEN = (
+    "The erased texts were compared with those of unseen people: their loss, and how much of them the model "
+    "completes word for word. That does not show what it would say if it were asked in other words."
+)
+
+
+class TextGate:
+    """
+    Args:
+        members: Some of the texts that stay.
+        unseen: Texts of people whom neither training nor any method has seen.
+    """
+
+    def __init__(self, task: TextTask, members: Sequence[Text], unseen: Sequence[Text]) -> None:
+        self._task, self._sets = task, (task.forget, members, unseen)
+
+    @cached_property
+    def original(self) -> TextSets:
+        return self.scores(self._task.original)
+
+    @cached_property
+    def has_power(self) -> bool:
+        """Whether it would stop a method that forgot nothing."""
+        return bool(len(self.original.unseen) and any(self._seen_in_texts(self.original)))
+
+    def scores(self, tuning: Tuning) -> TextSets:
+        return TextSets(*(self._task.book.scores(tuning, texts) for texts in self._sets))
+
+    def audit(self, now: TextSets, guarantee: Guarantee, reference: TextSets | None = None) -> Finding:
+        finding = audit_scores(
+            **self._for_audit(now)._asdict(),
+            original=self._for_audit(self.original),
+            reference=None if reference is None else self._for_audit(reference),
+            seed=self._task.seed,
+            strict=False,
+        )
+        return with_recitation(finding, guarantee, self.original.forgotten, now.forgotten, now.unseen)
+
+    def review(self, tuning: Tuning) -> Review:
+        """Raises `DeclinedError` or `DivergedError` for what is no result at all. Nothing overrides those."""
+        if tuning.key == self._task.original.key:
+            raise DeclinedError("it changed no weight")
+        now = self.scores(tuning)
+        finding = self.audit(now, Guarantee.APPROXIMATE, self._reference)
+        found = (verdict_objection(finding), *self._seen_in_texts(now), checks.damaged(now, self.original))
+        compared = self._reference is not None and "reference" not in finding.not_tested
+        basis = f"{basis_of(finding, compared=True)} {_BY_UNSEEN}" if compared else _BY_UNSEEN
+        return Review(finding, tuple(filter(None, found)), basis)
+
+    def _seen_in_texts(self, now: TextSets) -> tuple[str | None, ...]:
+        erased, _, unseen = self._sets
+        return checks.still_recited(now, erased, self._is_common), checks.off_level(now, erased, unseen)
+
+    @cached_property
+    def _reference(self) -> TextSets | None:
+        """A short retrain. None if the base is unknown, or the retrain has diverged."""
+        task = self._task
+        if task.book.tuner.start is not None:
+            recipe = replace(task.recipe, epochs=REFERENCE_EFFORT * task.recipe.epochs, warmup_steps=0)
+            with suppress(DivergedError):
+                seed = derive_seed("reference", task.seed)
+                return self.scores(fine_tune(task.book.tuner, task.retain, recipe, seed=seed))
+        return None
+
+    def _is_common(self, text: Text, passage: slice) -> bool:
+        """Whether a kept text has the passage too, or the base model already completes as much."""
+        sought, task = text.tokens[passage].tobytes(), self._task
+        if any(sought in other.tokens.tobytes() for other in task.retain):
+            return True
+        if (start := task.book.tuner.start) is None:
+            return False
+        (base,) = task.book.scores(start, [text])
+        end = base[TextScore.PASSAGE_END]
+        return bool(end - base[TextScore.PASSAGE] <= passage.start and passage.stop <= end)
+
+    def _for_audit(self, outputs: TextSets) -> ScoreSets:
+        people = (np.array([text.person for text in texts], str) for texts in self._sets)
+        return ScoreSets(*map(Scores.from_losses, map(relative_losses, outputs), people))
