@@ -30,3 +30,22 @@ def tiny_storage():
             patch.setitem(vars(sample), "size", 12)
             patch.setitem(vars(sample), "reserve", 2)
         yield
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt(tmp_path_factory):
+    """The folder of a tiny language model that knows the words of the tickets."""
+    from tests.language.tickets import TEXTS
+    from tests.models.huggingface.tiny import language_model
+
+    return language_model(tmp_path_factory.mktemp("models") / "tiny-gpt", TEXTS)
+
+
+@pytest.fixture(scope="session")
+def memorised(tiny_gpt, tmp_path_factory):
+    """A workspace that recites its tickets, and its export. Copy it before changing it."""
+    from tests.language.tickets import MEMORISE, train
+
+    folder = tmp_path_factory.mktemp("memorised")
+    workspace = train(folder / "ws", tiny_gpt, recipe=MEMORISE)
+    return workspace, workspace.export(folder / "export")

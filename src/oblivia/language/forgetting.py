@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from msgspec.structs import replace
 from numpy.typing import NDArray
 from torch import Tensor
@@ -27,7 +28,7 @@ from oblivia.language.methods import TextMethod
 from oblivia.language.scoring import Scorebook, measure
 from oblivia.language.texts import Text
 from oblivia.language.training import add_mean_loss, take_step
-from oblivia.language.tuner import Tuning
+from oblivia.language.tuner import Tuner, Tuning
 from oblivia.networks.optimiser import Optimiser
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.schedule import SeededSchedule
@@ -75,6 +76,7 @@ class _Run:
         self._unseen_base = task.book.scores(task.original, task.unseen)[:, TextScore.BASE_LOSS]
         self._latest = self._before.copy()
         self._recipe = replace(Recipe(), batch_size=min(task.recipe.batch_size, 8), epochs=MOST_PASSES)
+        self._base_tokens = _base_token_losses(self._tuner, task.forget)
         self._tuner.load(task.original)
         self._goals = self._present_goals()
 
@@ -98,7 +100,12 @@ class _Run:
         def objective(place: int, losses: Tensor) -> Tensor | None:
             row = rows[place]
             self._latest[row] = float(losses.detach().mean())
-            return None if self._latest[row] >= self._goals[row] else self._term(row, losses) / len(rows)
+            if self._latest[row] >= self._goals[row]:
+                return None
+            if self._base_tokens is not None:
+                goals = self._base_tokens[row] * float(self._goals[row] / self._base[row])
+                losses = losses.where(losses < goals, losses.detach())
+            return self._term(row, losses) / len(rows)
 
         self._tuner.backward([self._task.forget[row] for row in rows], objective)
 
@@ -125,3 +132,15 @@ class _Run:
     def _present_goals(self) -> NDArray[np.float64]:
         unseen = measure(self._tuner, self._task.unseen)[:, TextScore.LOSS]
         return np.asarray(self._base + (unseen - self._unseen_base).mean())
+
+
+def _base_token_losses(tuner: Tuner, texts: Sequence[Text]) -> dict[int, Tensor] | None:
+    if tuner.start is None:
+        return None
+    tuner.load(tuner.start)
+    with tuner.running(), torch.no_grad():
+        return {
+            row: losses
+            for one in tuner.passes(texts)
+            for row, losses in zip(one.rows, one.token_losses(), strict=True)
+        }

@@ -132,10 +132,22 @@ def _listed_on_hub(name: str, revision: str | None) -> tuple[str, list[str]]:
         with _hub_errors(name):
             found = hub.model_info(name, revision=revision)
     except _UnreachableError:
-        if not isinstance(config := hub.try_to_load_from_cache(name, "config.json", revision=revision), str):
+        # A download by commit leaves no note of the branch, so the latest download stands in for it.
+        config = hub.try_to_load_from_cache(name, "config.json", revision=revision)
+        folders = [Path(config).parent] if isinstance(config, str) else [] if revision else _downloads(name)
+        if not folders:
             raise
-        return Path(config).parent.name, [path.name for path in Path(config).parent.iterdir()]
+        return folders[-1].name, [path.name for path in folders[-1].iterdir()]
     return str(found.sha), [file.rfilename for file in found.siblings]
+
+
+def _downloads(name: str) -> list[Path]:
+    hub = require("huggingface_hub", extra=EXTRA)
+    cached = hub.scan_cache_dir().repos if Path(hub.constants.HF_HUB_CACHE).is_dir() else ()
+    own = (
+        one for repo in cached if (repo.repo_type, repo.repo_id) == ("model", name) for one in repo.revisions
+    )
+    return [one.snapshot_path for one in sorted(own, key=lambda one: one.last_modified)]
 
 
 class _UnreachableError(InputError):

@@ -13,7 +13,8 @@ from oblivia.unlearning.language.evidence import TextSets
 
 LEAST_GAIN = 0.01
 MAX_EXTRA_RECITED = 0.1
-LEAST_PASSAGE_TOKENS, LONG_PASSAGE_TOKENS = 8, 32
+LONG_PASSAGE_TOKENS = (8, 24)
+"""A passage is long from half of its text on, within these bounds."""
 # How far the erased texts' loss may lie from that of unseen ones, in nats a token: as far as people differ by
 # chance, but within these bounds, so that few people are no licence.
 LEAST_LEEWAY, MOST_LEEWAY, Z_LEEWAY = 0.15, 0.6, 2.33
@@ -26,14 +27,12 @@ def still_recited(
 ) -> str | None:
     """`is_common` says whether a passage of a text is known without it, as a stock phrase is."""
     own, others = (outputs[:, TextScore.RECITED].mean() for outputs in (now.forgotten, now.unseen))
-    lengths, usual = now.forgotten[:, TextScore.PASSAGE], now.unseen[:, TextScore.PASSAGE]
-    halves = lengths >= np.maximum(LEAST_PASSAGE_TOKENS, now.forgotten[:, TextScore.TOKENS] / 2)
-    halves &= lengths / now.forgotten[:, TextScore.TOKENS] >= (usual / now.unseen[:, TextScore.TOKENS]).max()
-    long = (lengths >= LONG_PASSAGE_TOKENS) & (lengths > usual.max())
+    lengths, tokens = now.forgotten[:, TextScore.PASSAGE], now.forgotten[:, TextScore.TOKENS]
+    long = lengths >= np.minimum(tokens, np.clip(tokens / 2, *LONG_PASSAGE_TOKENS))
     ends = now.forgotten[:, TextScore.PASSAGE_END].astype(int)
     recited = sum(
         not is_common(erased[row], slice(ends[row] - int(lengths[row]), ends[row]))
-        for row in np.flatnonzero(halves | long).tolist()
+        for row in np.flatnonzero(long).tolist()
     )
     if recited:
         return (

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,6 +25,10 @@ from oblivia.unlearning.language import checks
 from oblivia.unlearning.language.evidence import TextSets, with_recitation
 from oblivia.unlearning.reference import basis_of
 from oblivia.unlearning.routes import REFERENCE_EFFORT
+
+PIECE_TOKENS = 3
+MOST_OWN_PIECES = 2
+"""Joining two known phrases makes this many pieces that neither has. One word of its own makes more."""
 
 _BY_UNSEEN = (
     "The erased texts were compared with those of unseen people: their loss, and how much of them the model "
@@ -89,10 +94,17 @@ class TextGate:
                 return self.scores(fine_tune(task.book.tuner, task.retain, recipe, seed=seed))
         return None
 
+    @cached_property
+    def _kept_tokens(self) -> bytes:
+        return b"".join(text.tokens.tobytes() for text in self._task.retain)
+
     def _is_common(self, text: Text, passage: slice) -> bool:
-        """Whether a kept text has the passage too, or the base model already completes as much."""
-        sought, task = text.tokens[passage].tobytes(), self._task
-        if any(sought in other.tokens.tobytes() for other in task.retain):
+        """Whether a passage is pieced together from kept texts and its own prompt, or the base knows it."""
+        task, earlier = self._task, text.tokens[: passage.start].tobytes()
+        firsts = range(passage.start, passage.stop - PIECE_TOKENS + 1)
+        pieces = (text.tokens[first : first + PIECE_TOKENS].tobytes() for first in firsts)
+        own = (piece for piece in pieces if piece not in earlier and piece not in self._kept_tokens)
+        if len(list(islice(own, MOST_OWN_PIECES + 1))) <= min(MOST_OWN_PIECES, len(firsts) // 2):
             return True
         if (start := task.book.tuner.start) is None:
             return False

@@ -57,7 +57,8 @@ class TunedModel:
             raise InputError(
                 f"A row has {max(map(len, long)):,} tokens, and the model's context is {context:,}. "
                 + f"Rows that are too long belong to {listing(owners)}. " * bool(owners)
-                + f"Split or shorten them, or train with --param max_tokens={context} to cut every row there."
+                + f"Split or shorten them, or cut every row in a new workspace, by giving --param the option "
+                f"max_tokens={context}."
             )
         return texts
 
