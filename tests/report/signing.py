@@ -144,6 +144,7 @@ def kinds():
         "not found, readmitted": personal(standing="not-found", readmit={}),
         "listed": personal(rows={}),
         "never listed": personal(rows={"present": False, "model": LEDGER}),
+        "by words": batch(erasure=erasure("approximate", selection="where", rows=1, people=0)),
         "batch": batch(erasure=erasure(column="town", selection="where", rows=1, people=0)),
         "no erasure": batch(action="train", erasure=None),
         "joint": joint(),

@@ -35,7 +35,8 @@ ONLY = {
     "allowed this id back in": {"readmitted", "not found, readmitted", "joint"},
     "was there on": {"listed"},
     "establishes nothing": {"never listed"},
-    "names nobody": {"batch"},
+    "names nobody": {"batch", "by words"},
+    "words in their text": {"by words"},
     "different ids": {"joint"},
     "one that never saw the erased records": {
         *("erased", "inconclusive", "row", "readmitted", "listed", "never listed", "batch", "format 1")

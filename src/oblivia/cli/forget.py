@@ -24,6 +24,9 @@ def forget(
     from_file: FromFile = None,
     label: Annotated[str | None, Parameter(name="--class")] = None,
     where: str | None = None,
+    containing: Annotated[
+        list[str] | None, Parameter(consume_multiple=False, negative=(), json_list=False)
+    ] = None,
     pending: bool = False,
     missing: Literal["error", "record"] = "error",
     twins: Twins = None,
@@ -48,6 +51,7 @@ def forget(
     Args:
         label: Erase the rows of this class.
         where: Erase the rows that match COL=VALUE.
+        containing: Erase the rows whose text holds these whole words. Repeat it for other words.
         pending: Erase everyone with an open request, as one batch.
         missing: For an id with no rows: refuse the whole request, or record it as not found and bar it.
         method: auto; downdate, retrain or shards, which are exact; or an approximate method such as scout.
@@ -67,6 +71,7 @@ def forget(
         "people": person,
         "label": label,
         "where": None if where is None else _condition(where),
+        "containing": containing,
         "pending": pending,
         "missing": missing,
         "twins": twins,

@@ -223,6 +223,8 @@ def _claim(claim: CheckedClaim, *, named: bool) -> str:
             rows.append(("Guarantee", f"{erasure.guarantee}: {erasure.guarantee.meaning}"))
     elif erasure:
         by = f", chosen by the column {erasure.column!r}" if erasure.column else ""
+        if erasure.selection == "where" and erasure.column is None:
+            by = ", chosen by words in their text"
         rows.append(
             ("Erased", f"{counted(erasure.rows, _unit(entry))} and {_people(erasure.people)} in all{by}")
         )

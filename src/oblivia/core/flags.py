@@ -12,6 +12,8 @@ _at_command_line = ContextVar("at_command_line", default=False)
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _WORD = r"(?!(?:is|or|and)\b)[a-z][\w./-]*\w"
 _PLACEHOLDER = r"[A-Z][A-Z_]*(?:[:= ][A-Z][A-Z_]+)?\b"
+_SHELL_WORD = r"""(?:'[^']*'|"'"|[\w@%+=:,./-])+"""
+_BY_WORDS = rf"oblivia forget(?: --containing {_SHELL_WORD})+(?=`)"
 _COLUMN_TYPE = r"""(?:'(?:[^']|'"'"')*=[a-z]+'|[^\s']*=[a-z]+)"""
 
 
@@ -41,7 +43,7 @@ FLAGS = {
     **_same("task", "classification|regression|language|none"),
     "--param": Argument("params"),
     **_same("new-id received regime"),
-    **_same("data exclude prove reason ticket where"),
+    **_same("containing data exclude prove reason ticket where"),
     **_same("actions blocks bonus-scale episodes horizon max-gigabytes plot reward-range rho states"),
     **_same("grow max-leakage megapixels sensitive settings steps t working-size"),
     **_same("alpha auditor challenge checks factory probes rows since spot target tolerance"),
@@ -119,7 +121,7 @@ def _pattern() -> str:
         rf"(?<![\w\\])b?(?:{_QUOTED})"
         # Paths are not quoted. A word with a slash just before, or a file's name just after, marks one.
         r"|/\S*[^\s.,:;)] --[\w-]+"
-        rf"|(?<![^\s(`])(?:(?P<phrase>{phrases})|(?P<flag>--[a-z][a-z-]*))"
+        rf"|(?<![^\s(`])(?:(?P<words>{_BY_WORDS})|(?P<phrase>{phrases})|(?P<flag>--[a-z][a-z-]*))"
         r"(?![\w/\\=-]|\.\w)"
     )
 
@@ -147,6 +149,9 @@ def spelt(message: str) -> str:
             # The name of a pretrained model is the one value with a slash.
             if (value and argument.name in ("embed", "types")) or not _path_goes_on(message[end:]):
                 text, end = _written(argument, value[1] if value else ""), end + (value.end() if value else 0)
+        elif found["words"]:
+            phrases = shlex.split(text)[3::2]
+            text = f"forget(containing={phrases if len(phrases) > 1 else phrases[0]!r})"
         elif found["phrase"] and (text.endswith(" -w") or not _path_goes_on(message[end:])):
             text = PHRASES[text]
         parts += [message[done : found.start()], text]

@@ -84,9 +84,9 @@ class Rows:
         return UNSEEN if self._settings.schema.heldout_from else HELDOUT
 
     def feature_sample(self) -> pa.Table | None:
-        """The features of some training rows, without their x, which may be large."""
+        """The features of some training rows, without their x or their prose, which may be large."""
         schema = self._settings.schema
-        if not schema.features:
+        if not schema.features or schema.texts:
             return None
         rows = read_rows(self._snapshot.file(MEMBERS.file), list(map(schema.cell, schema.features)))
         return rows.slice(0, MEMBERS.size)

@@ -1,7 +1,8 @@
 """Names for rows that depend on their content alone, however a file spelled or ordered it."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,9 +38,11 @@ def content_and_loose_keys(rows: pa.Table, schema: Schema) -> tuple[list[bytes],
 
 class _Part:
     def __init__(self, rows: pa.Table, schema: Schema) -> None:
-        names = schema.ordered_features
+        names = [] if schema.texts else schema.ordered_features
         self._rows, self._schema, self._cells = rows, schema, Cells.of(rows, names)
         self._literal = np.array([schema.is_literal(name) for name in names], bool)
+        # To a tokenizer, texts that differ only in case or spacing are different.
+        self._texts = [_to_the_letter(rows[schema.cell(name)]) for name in schema.texts]
 
     def content(self, *, loose: bool) -> Array:
         cells, identity = self._cells, self._cells.identity
@@ -49,7 +52,7 @@ class _Part:
         features = identity[cells.codes]
         if self._literal.any():
             features[self._literal] = cells.literal[cells.codes[self._literal]]
-        pieces = [features.T]
+        pieces = [features.T, *self._texts]
         if "label" in self._rows.column_names:
             pieces += self._for_training(loose=loose)
         if self._schema.shape is not None:
@@ -69,5 +72,10 @@ def _parts(rows: pa.Table, schema: Schema) -> Iterator[_Part]:
     return (_Part(part, schema) for _, part in in_batches(rows, len(schema.features) + schema.x_size))
 
 
-def _hashes(content: Array) -> list[bytes]:
+def _to_the_letter(texts: pa.ChunkedArray) -> Array:
+    digests = _hashes(text.as_buffer() for text in texts)
+    return np.frombuffer(b"".join(digests), np.uint8).reshape(-1, KEY_BYTES)
+
+
+def _hashes(content: Iterable[Any]) -> list[bytes]:
     return [hashlib.blake2b(row, digest_size=KEY_BYTES).digest() for row in content]

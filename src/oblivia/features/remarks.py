@@ -47,6 +47,8 @@ def warn_about_features(
     statistics = statistics or Statistics.of(rows, schema)
     if schema.task == "classification":
         warn_about_labels(statistics)
+    if schema.texts:
+        return
     labels, positions = distinct(rows["label"])
     keys = class_keys(labels.to_pylist(), boolean=statistics.has_boolean_label)
     numeric = schema.task == "regression"
@@ -59,7 +61,7 @@ def warn_about_features(
             remarks = [*column.misreadings(schema, declarable=declarable)]
             if not remarks and name not in schema.types and column.is_identifier():
                 remarks += _about_identifier(schema)
-            if schema.task not in ("none", "language") and column.gives_away(classes, ordered=numeric):
+            if schema.task != "none" and column.gives_away(classes, ordered=numeric):
                 remarks.append(
                     f"alone predicts the label perfectly in the {len(rows):,} rows that were checked. "
                     "If it is not known before the label is, leave it out with --ignore."

@@ -12,13 +12,14 @@ from fractions import Fraction
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from oblivia.core.errors import WorkspaceError
 from oblivia.core.records import Record
 from oblivia.features.cells import Cells, in_batches
 from oblivia.features.exact import power_sums
-from oblivia.tables.arrow.arrays import Array, distinct, strings
+from oblivia.tables.arrow.arrays import Array, distinct, strings, to_numpy
 from oblivia.tables.cells.truths import Truths, spelling_of
 from oblivia.tables.cells.units import as_integer, from_integer
 from oblivia.tables.cells.values import NUMBER, label_key, words
@@ -189,7 +190,8 @@ def is_code(numbers: Array) -> Array:
 
 
 def _of_batch(rows: pa.Table, schema: Schema) -> Statistics:
-    names = (*schema.features, *schema.amounts)
+    # Prose has no type to work out, and the sum of its units would spell out the word in "5 apples".
+    names = (*(() if schema.texts else schema.features), *schema.amounts)
     cells = Cells([rows[schema.stored(name)] for name in names], len(rows))
     codes, lengths = is_code(cells.number), np.zeros(len(cells.values), np.int64)
     lengths[cells.is_text] = [len(words(text)) for text in cells.texts(np.flatnonzero(cells.is_text))]
@@ -209,6 +211,9 @@ def _of_batch(rows: pa.Table, schema: Schema) -> Statistics:
         label_truths = Truths.of(spelling_of(strings(list(map(label_key, labels.to_pylist()))))[positions])
         for name, column in zip(names, cells.codes, strict=True):
             columns[name] = _with_truths_and_amounts(columns[name], cells, column)
+    for name in schema.texts:
+        filled = to_numpy(pc.binary_length(rows[schema.cell(name)])) > 0
+        columns[name] = ColumnStatistics(texts=int(filled.sum()))
     return Statistics(
         rows=len(rows),
         labels=dict(zip(labels.to_pylist(), np.bincount(positions).tolist(), strict=True)),

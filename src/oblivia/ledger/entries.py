@@ -89,6 +89,7 @@ class Erasure(Record, frozen=True, kw_only=True):
 
     selection: Literal["people", "class", "where", "restore"] = "people"
     column: str | None = None
+    """`where` with no column stands for `--containing`, so that checkers of any age read its receipts."""
     rows: Count
     people: Count
     not_found: Count = 0

@@ -1,9 +1,10 @@
-"""Striking ids from free text, such as a ticket or a reason, however they are spelled there."""
+"""Ids in free text, such as a ticket or a reason: what counts as one, and striking it in any spelling."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from urllib.parse import unquote
 
+from oblivia.people.phrases import words_in
 from oblivia.people.twins import fold, loose_forms
 
 STRUCK = "[id]"
@@ -27,6 +28,15 @@ def mentioned(people: Iterable[str], text: str) -> list[str]:
     """Those whom `text` may mention. It is quick, and misses none."""
     squashed = _squashed(text) + _squashed(unquote(text)) * ("%" in text)
     return [person for person in people if _squashed(loose_forms(person)[0]) in squashed]
+
+
+def is_telling(spelling: str) -> bool:
+    """Whether an id would seldom stand by chance in other people's prose, as a year or a price does."""
+    letters = "".join(words_in(spelling))
+    if letters.isdigit():
+        return len(letters.lstrip("0")) >= DISTINCTIVE_LENGTH or len(letters) >= _UNMISTAKABLE_DIGITS
+    # Two characters are a whole name in Chinese.
+    return len(letters) >= SHORTEST_LENGTH - (not letters.isascii() and len(words_in(spelling)) > 1)
 
 
 def without_ids(text: str, people: Collection[str], *, own: bool = False) -> str:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from oblivia.core.errors import listing
+from oblivia.people.characters import Translation
 from oblivia.people.ids import ONE_OR_A_THOUSAND, as_uuid, canonical
 
 LONGEST_PADDED_ID = 20
@@ -36,7 +37,7 @@ def fold(text: str) -> str:
     if not (text.isascii() and text.isprintable()):
         # Through the upper case, which is the same for a Turkish ı and an i.
         text = unicodedata.normalize("NFKD", text).upper().casefold().replace("i\u0307", "i")
-        text = "".join(map(_seen, _UNSEEN.sub("", text)))
+        text = text.translate(_SEEN)
         text = unicodedata.normalize("NFKC", text).translate(_TYPESET)
     return " ".join(text.lower().split())
 
@@ -136,8 +137,13 @@ def _capitalised(text: str) -> Iterator[str]:
 
 
 def _seen(character: str) -> str:
+    if _UNSEEN.match(character):
+        return ""
     if character.isspace():
         return " "
     if character.isdecimal():
         return str(int(character))
     return "" if unicodedata.category(character) in ("Cc", "Cf") else character
+
+
+_SEEN = Translation(_seen)

@@ -81,6 +81,7 @@ def _of_erasure(claim: CheckedClaim) -> Facts:
         and claim.entry.id_kind != "row"
         and _counted(erasure.people, "person", "people"),
         "column": erasure.column,
+        "by_words": erasure.selection == "where" and erasure.column is None,
         "restored": erasure.selection == "restore",
         "overridden": erasure.accepted,
         "method": erasure.method,

@@ -120,6 +120,7 @@ PART = {
         ("acted !people", "In all, this step covered {rows}."),
         ("acted people", "In all, this step covered {rows} and {people}."),
         ("acted column", "They were chosen by the column “{column}”."),
+        ("acted by_words", "They were chosen by words in their text. The words are not recorded."),
         ("acted restored", "This was done in a backup that was being brought back into use."),
         ("acted deleted", "The model itself was deleted, and no new one took its place in this step."),
         (

@@ -3,23 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from oblivia.core.errors import InputError, listing, unknown, warn
+from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.tasks import Task
 from oblivia.people.ids import IdKind
 from oblivia.tables.arrow.arrays import Array, distinct, repeated, strings, table, take, to_arrow
 from oblivia.tables.cells.ids import canonical_ids, sound_ids
-from oblivia.tables.cells.spelling import Dialect, Respeller
-from oblivia.tables.cells.values import column_key, find_column, find_columns, match_columns, plain_label
+from oblivia.tables.cells.texts import stored_texts
+from oblivia.tables.cells.values import find_column, match_columns, plain_label
+from oblivia.tables.choosing import ColumnChoice, declared_types, with_split
+from oblivia.tables.dialects import dialect_of, respelled_columns
 from oblivia.tables.limits import BATCH_BYTES, MAX_PICTURE_SIDE
 from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.tables.pictures.folders import classes, picture_folder, splits
-from oblivia.tables.roles import check_amounts, check_heldout_from, held_out
+from oblivia.tables.roles import check_amounts, held_out
 from oblivia.tables.schema import RULES, ColumnType, HeldoutFrom, Schema, x_column
 from oblivia.tables.source_types import source_types
 from oblivia.tables.sources import Source, path_of
@@ -29,7 +30,6 @@ from oblivia.tables.tensors import ArrayPart, array_parts
 PICTURE_SIZE = 32
 """Not taken from the pictures, or erasing one could change how all the others are read."""
 _FOLDER_COLUMNS = ("path", "label")
-_LABEL_NAMES = ("label", "class", "target", "y")
 
 
 @dataclass(frozen=True)
@@ -77,20 +77,32 @@ def open_rows(
 
     Args:
         label: By default the column named label, class, target or y, or else the last, with a warning.
+        text, prompt: The only features, which are kept as they were written. All else is ignored.
         path_column: A table's column of paths to pictures, which are then all that the model sees.
         picture_size: The side of the square to which pictures are scaled.
         id_kind: Which spellings of an id are one person. By default the column's type decides.
         types: The types of some features, where their cells should not decide.
         as_held: Whether a script is to get the cells as the source holds them.
-        like: The schema of an earlier export of the same table, whose rules and types carry over.
+        like: The schema of an earlier export of the same table, whose rules, types and text carry over.
     """
     side = PICTURE_SIZE if picture_size is None else picture_size
     if not 1 <= side <= MAX_PICTURE_SIDE:
         raise InputError(f"The picture size is {side}. It must be from 1 to {MAX_PICTURE_SIDE:,}.")
-    split = heldout_from.column if heldout_from else None
-    roles = (label, person, text, prompt, path_column, *ignore, row_weight, split)
-    named = [name for name in roles if name is not None]
-    rules = like.rules if like else RULES
+    choice = ColumnChoice(
+        task=task,
+        label=label,
+        person=person,
+        text=like.text if like else text,
+        prompt=like.prompt if like else prompt,
+        paths=path_column,
+        ignore=ignore,
+        row_weight=row_weight,
+        split=heldout_from.column if heldout_from else None,
+    )
+    choice.check(has_types=bool(types))
+    named, rules = choice.names, like.rules if like else RULES
+    if choice.text_flag and (array_parts(source) or picture_folder(source)):
+        raise InputError(f"{choice.text_flag} needs a table of texts, not arrays or pictures. Give one.")
     if types and rules == 1:
         raise InputError("This workspace keeps the rules of format 1, which has no --type. Train a new one.")
     for flag, given in {"--type": types, "--row-weight": row_weight, "--heldout-from": heldout_from}.items():
@@ -123,15 +135,8 @@ def open_rows(
         schema = Schema(columns=_FOLDER_COLUMNS, label="label", rules=rules, task=task)
         schema = _picture_schema(schema, "path", side)
         return RowStream(schema, _folder_batches(folder, schema, labelled=True))
-    stream = open_table(source, options, expect=named)
-    schema = _table_schema(stream, label, person, ignore, path_column, task, row_weight)
-    schema = replace(schema, rules=rules)
-    if text is not None:
-        text, prompt = schema.find(text), prompt and schema.find(prompt)
-        read = tuple(filter(None, (prompt, text)))
-        unread = tuple(name for name in schema.others if name not in (*read, schema.row_weight))
-        schema = replace(schema, text=text, prompt=prompt, features=read, ignore=unread)
-        types = dict.fromkeys(read, "text")
+    stream = open_table(source, options, expect=named, prose=bool(choice.text_flag))
+    schema = replace(choice.schema_of(stream), rules=rules)
     if schema.person is not None:
         schema = replace(schema, id_kind=id_kind or stream.id_kind(schema.person), typed_ids=typed_ids)
     if path_column is not None:
@@ -145,12 +150,12 @@ def open_rows(
         )
     schema = replace(
         schema,
-        types=inherited | _declared_types(schema, types or {}),
+        types=schema.types | inherited | declared_types(schema, types or {}),
         short_dates=like.short_dates if like else options.date_order is not None,
         held_types=source_types(stream, schema.features) if as_held else None,
     )
     if heldout_from is not None:
-        schema = _with_split(schema, heldout_from, options)
+        schema = with_split(schema, heldout_from, options)
     batches = _table_batches(stream, source, schema, {name: name for name in schema.columns}, labelled=True)
     return RowStream(schema, batches, habits=stream.habits)
 
@@ -170,119 +175,9 @@ def open_rows_like(
         return RowStream(schema, _folder_batches(folder, schema, labelled=labelled), labelled)
     if not schema.features and schema.path_column is None:
         raise InputError(f"The model was trained on arrays of shape {schema.shape}. Give an .npz file.")
-    stream = open_table(source, options, expect=schema.columns)
+    stream = open_table(source, options, expect=schema.columns, prose=bool(schema.texts))
     found = _match_columns(stream, schema, labelled=labelled)
     return RowStream(schema, _table_batches(stream, source, schema, found, labelled=labelled), labelled)
-
-
-def dialect_of(schema: Schema, found: Mapping[str, str]) -> Dialect:
-    """`found` gives a file's name for the columns of the schema that it has."""
-
-    def declared(kind: ColumnType) -> set[str]:
-        return {found[name] for name, own in schema.types.items() if own == kind and name in found}
-
-    amounts = {found[name] for name in schema.amounts if name in found}
-    everywhere = schema.rules > 1 and schema.held_types is None
-    return Dialect(
-        first_rules=schema.rules == 1,
-        short_dates=schema.short_dates,
-        date_columns=declared("date"),
-        unit_columns=None if everywhere else declared("number") | amounts,
-        literal_columns={
-            found[name] for name in schema.features if schema.is_literal(name) and name in found
-        },
-    )
-
-
-def plain_spelling(value: str, column: str, schema: Schema, options: ReadOptions) -> str:
-    """A value that a user typed, as it would be stored had a file held it in this column."""
-    if column not in _respelled(schema):
-        return value
-    respell = Respeller(options, "\t", lambda _: "--where")
-    respell.dialect = dialect_of(schema, {column: column})
-    try:
-        values, codes = respell(strings([value.strip()]), {column: np.zeros(1, np.intp)})
-    except InputError:
-        raise InputError(
-            f"{value!r} can be read in two ways. Write a number as 1234.5, and a date as 2024-01-31."
-        ) from None
-    return str(values[codes[column][0]].as_py())
-
-
-def _respelled(schema: Schema) -> set[str]:
-    return {name for name in (*schema.features, *schema.training_needs) if not schema.is_literal(name)}
-
-
-def _with_split(schema: Schema, given: HeldoutFrom, options: ReadOptions) -> Schema:
-    column = schema.find(given.column)
-    if column in (schema.label, schema.person):
-        raise InputError(f"--heldout-from names {column!r}, the label or the person. Name a column of times.")
-    schema = replace(schema, heldout_from=HeldoutFrom(column=column, value=given.value))
-    split = HeldoutFrom(column=column, value=plain_spelling(given.value.strip(), column, schema, options))
-    check_heldout_from(split)
-    return replace(schema, heldout_from=split)
-
-
-def _declared_types(schema: Schema, types: Mapping[str, str]) -> dict[str, ColumnType]:
-    declared: dict[str, ColumnType] = {}
-    known: dict[str, ColumnType] = {kind: kind for kind in get_args(ColumnType)}
-    for name, kind in zip(find_columns(schema.columns, list(types)), types.values(), strict=True):
-        if (key := str(kind).strip().lower()) not in known:
-            raise unknown("type", str(kind), known)
-        if declared.setdefault(name, known[key]) != key:
-            raise InputError(f"--type gives {name!r} two types. Give it one.")
-    if unseen := sorted(set(declared) - set(schema.features)):
-        raise InputError(f"--type names {listing(unseen)}, which the model does not see as a feature.")
-    return declared
-
-
-def _table_schema(
-    stream: TableStream,
-    label: str | None,
-    person: str | None,
-    ignore: Sequence[str],
-    paths: str | None,
-    task: Task,
-    row_weight: str | None,
-) -> Schema:
-    columns = stream.columns
-    person, row_weight = (
-        None if name is None else find_column(columns, name) for name in (person, row_weight)
-    )
-    ignored = set(find_columns(columns, ignore)) - {person, row_weight}
-    if label is None and task not in ("none", "language"):
-        taken = {person, paths, row_weight, *ignored}
-        label = _default_label([name for name in columns if name not in taken] or columns)
-    label = None if label is None else find_column(columns, label)
-    if label is not None and (label == person or label in ignored):
-        raise InputError(f"The label {label!r} cannot also be the person or be ignored. Name another column.")
-    if row_weight is not None and row_weight in (label, person):
-        raise InputError(f"--row-weight names {row_weight!r}, the label or the person. Name another column.")
-    taken = {label, person, row_weight, *ignored}
-    features = tuple(name for name in columns if name not in taken)
-    if not features:
-        raise InputError(
-            f"{stream.name} has no column to learn from, only {listing(columns)}. If its cells were not "
-            "split, name the character between them with --separator."
-        )
-    unused = tuple(name for name in columns if name in ignored)
-    return Schema(
-        columns=columns,
-        label=label,
-        person=person,
-        ignore=unused,
-        features=features,
-        task=task,
-        row_weight=row_weight,
-    )
-
-
-def _default_label(columns: Sequence[str]) -> str:
-    named = [name for name in columns if column_key(name) in _LABEL_NAMES]
-    label = named[0] if len(named) == 1 and column_key(named[0]) != "y" else columns[-1]
-    if named != [columns[-1]] and len(columns) > 1:
-        warn(f"The column {label!r} is taken as the label. Name another with --label.")
-    return label
 
 
 def _picture_schema(schema: Schema, path_column: str, side: int) -> Schema:
@@ -324,8 +219,9 @@ def _table_batches(
     stream: TableStream, source: Source, schema: Schema, found: Mapping[str, str], *, labelled: bool
 ) -> Iterator[pa.Table]:
     stream.follow(dialect_of(schema, found))
-    respelled = {found[name] for name in _respelled(schema) if labelled or name in schema.features}
+    respelled = {found[name] for name in respelled_columns(schema) if labelled or name in schema.features}
     stream.keep_verbatim(*(name for name in stream.columns if name not in respelled))
+    stream.keep_as_written(*(found[name] for name in schema.texts))
     if schema.typed_ids and schema.person is not None and schema.person in found:
         stream.keep_as_ids(found[schema.person])
     if schema.person is not None and labelled:
@@ -333,6 +229,9 @@ def _table_batches(
         stream.note_reformatted_ids(found[schema.person], schema.id_kind)
     for rows in stream:
         cells = {schema.stored(name): rows[own] for name, own in found.items()}
+        if schema.texts:
+            nested = {name for name in schema.texts if stream.is_nested(found[name])}
+            cells |= stored_texts(cells, schema, nested, stream.place)
         batch = _batch(schema, len(rows), cells, stream.place, labelled=labelled)
         if schema.path_column is None:
             yield batch

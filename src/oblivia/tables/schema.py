@@ -95,6 +95,11 @@ class Schema(Record, frozen=True, kw_only=True):
         return tuple(name for name in self.columns if name not in (self.label, self.person))
 
     @property
+    def texts(self) -> tuple[str, ...]:
+        """The columns that reach a model as they were written."""
+        return tuple(name for name in (self.prompt, self.text) if name is not None)
+
+    @property
     def amounts(self) -> tuple[str, ...]:
         """The columns that are no features, and must hold a number in every row."""
         label = self.label if self.task == "regression" else None

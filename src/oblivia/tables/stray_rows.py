@@ -29,6 +29,10 @@ class StrayRows:
         self._commented: int | None = None
         self._uncommented = False
 
+    def expect_words(self, positions: Iterable[int]) -> None:
+        """In prose, a cell without digits under cells that had some is no sign of a header."""
+        self._had_words[list(positions)] = True
+
     def check_above(self) -> None:
         """The header that was found may be that of a second, wider table."""
         for number, cells in self._raw.above[:-1]:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.people.ids import IdKind, canonical
 from oblivia.tables.arrow.arrays import Array, matches, pooled, strings, table, take, to_numpy
-from oblivia.tables.arrow.columnar import column_text, with_float_text
+from oblivia.tables.arrow.columnar import column_text, json_text, with_float_text
 from oblivia.tables.cells.ids import id_column_text, stored_kind
 from oblivia.tables.cells.spelling import Dialect, Respeller
 from oblivia.tables.cells.values import column_key, find_column, numbers
@@ -39,6 +39,8 @@ class TableStream:
         self.name, self.raw = raw.name, raw
         self._verbatim = {column_key(name) for name in verbatim}
         self._ids: set[str] = set()
+        self._written: set[int] = set()
+        self._nested = set(raw.nested)
         self._respell = Respeller(options, raw.separator, self.place)
         self._lines: Array = np.zeros(0, np.int64)
         self._first = first = next(raw.blocks, None)
@@ -60,6 +62,16 @@ class TableStream:
     def keep_verbatim(self, *names: str) -> None:
         """Only trim these columns."""
         self._verbatim.update(map(column_key, names))
+
+    def keep_as_written(self, *names: str) -> None:
+        """These columns hold prose. They are only trimmed, and their lists and records become JSON."""
+        self.keep_verbatim(*names)
+        self._written.update(map(self._position, names))
+        self._strays.expect_words(self._written)
+
+    def is_nested(self, name: str) -> bool:
+        """Whether a column that is kept as written has had lists or records."""
+        return self._position(name) in self._nested
 
     def follow(self, dialect: Dialect) -> None:
         self._respell.dialect = dialect
@@ -120,7 +132,7 @@ class TableStream:
     def with_originals(self) -> Iterator[tuple[pa.Table, pa.Table]]:
         """Each batch, and the same rows as the source has them."""
         total = self._first = None
-        for block in self._blocks:
+        for block in chain.from_iterable(map(Block.pieces, self._blocks)) if self._written else self._blocks:
             with reading(self.name):
                 tidy, kept = self._tidy(block)
             if len(tidy):
@@ -138,9 +150,13 @@ class TableStream:
     def _tidy(self, block: Block) -> tuple[pa.Table, Array]:
         ids = {position for position, name in self._positions.items() if column_key(name) in self._ids}
         dialect = self._respell.dialect
+        lists = {at for at in self._written if pa.types.is_nested(block.rows.schema.types[at])}
+        self._nested |= lists
         texts = [
             id_column_text(column, self.raw.id_kinds.get(position))
             if position in ids
+            else json_text(column)
+            if position in lists
             else column_text(column, printed=not dialect.first_rules)
             for position, column in enumerate(block.rows.columns)
         ]
@@ -218,6 +234,7 @@ def open_table(
     expect: Sequence[str] = (),
     verbatim: Sequence[str] = (),
     ids: Sequence[str] = (),
+    prose: bool = False,
 ) -> TableStream:
     """Open a CSV, Parquet or xlsx file, a Parquet folder, "-" for standard input, a query or a DataFrame.
 
@@ -225,8 +242,11 @@ def open_table(
         expect: Names of columns, which help to find the header under a title. They need not all be there.
         verbatim: Columns that are trimmed but never respelled.
         ids: Columns of ids.
+        prose: Whether some column holds free text.
     """
-    stream = TableStream(open_raw(source, options, Wanted(options.header, expect)), options, verbatim)
+    stream = TableStream(
+        open_raw(source, options, Wanted(options.header, expect, prose=prose)), options, verbatim
+    )
     stream.keep_as_ids(*ids)
     return stream
 

@@ -16,6 +16,7 @@ from oblivia.assets.model.asset import ModelAsset
 from oblivia.assets.model.configuring import Configuration
 from oblivia.assets.model.erasing.pooling import pooled_finding
 from oblivia.assets.model.erasing.updating import ModelEffect
+from oblivia.assets.model.erasing.words import phrases_of
 from oblivia.assets.model.exports import exporting
 from oblivia.assets.model.exports.card import card_of
 from oblivia.assets.model.exports.classifier import Classifier
@@ -225,6 +226,7 @@ class Workspace(BaseWorkspace):
         people: Iterable[PersonId] | None = None,
         label: str | int | None = None,
         where: tuple[str, str] | None = None,
+        containing: str | Sequence[str] | None = None,
         pending: bool = False,
         missing: Missing = "error",
         twins: Twins | None = None,
@@ -236,10 +238,11 @@ class Workspace(BaseWorkspace):
         dry_run: bool = False,
         prove: PathLike | None = None,
     ) -> Outcome:
-        """Erase people, a class, the rows with one value in a column, or all open requests.
+        """Erase people, a class, the rows with one value or with some words, or all open requests.
 
         Args:
             where: A column and a value.
+            containing: Whole words in a row's text. Of several phrases, any one is enough.
             missing: For an id with no rows: refuse the whole request, or `record` it as not found and bar it.
             twins: Whether held ids that are loosely equal to one of `people` are theirs (`erase`), or are
                 someone else's (`distinct`).
@@ -253,15 +256,20 @@ class Workspace(BaseWorkspace):
             CheckFailedError: If an approximate result fails its audit. Nothing is changed.
         """
         started = time.perf_counter()
-        if sum(choice is not None for choice in (people, label, where)) + pending != 1:
+        if sum(choice is not None for choice in (people, label, where, containing)) + pending != 1:
             raise InputError(
-                "Say what to erase with exactly one of --person, --from, --class, --where and --pending."
+                "Say what to erase with exactly one of --person, --from, --class, --where, --containing "
+                "and --pending."
             )
+        phrases = None if containing is None else phrases_of(containing)
         check_options(missing, twins, named=people is not None)
         policy = Policy(method=method, budget=budget, effort=effort, require=require, accept=accept)
         prove = None if dry_run else prove
         with self._change(prove) as asset:
-            if where is None and label is None:
+            if phrases:
+                effect = asset.erase_containing(phrases, policy, dry_run=dry_run)
+                answered = conclude(asset, effect, policy, "where", dry_run=dry_run)
+            elif where is None and label is None:
                 answered = self._erase_people(
                     asset, people, policy, missing=missing, twins=twins, dry_run=dry_run
                 )
@@ -378,10 +386,10 @@ class Workspace(BaseWorkspace):
 
         kept, dropped = copy_without(data, target, settings.source, screen, settings.remembered(reading))
         screen.warn()
-        if any(entry.erasure and entry.erasure.column for entry in self.log()):
+        if any(entry.erasure and entry.erasure.selection in ("class", "where") for entry in self.log()):
             warn(
-                "Rows were also erased by --class or --where, which bars nobody. The copy keeps any such "
-                "rows."
+                "Rows were also erased by --class or --where, or by --containing, which bars nobody. The "
+                "copy keeps any such rows."
             )
         return Filtered(rows=kept, skipped_rows=dropped, twin_rows=screen.twin_rows)
 

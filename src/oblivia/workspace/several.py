@@ -56,7 +56,7 @@ def _answer(workspace: W, call: Callable[[W], T]) -> Answer[T]:
 def forget_in(workspace: "Workspace | AgentWorkspace", **options: Any) -> "Outcome | AgentOutcome":
     """`forget` with options for any asset. Those that only choose among a model's routes bind no other."""
     known = inspect.signature(workspace.forget).parameters
-    for name in ("label", "where", "dry_run", "prove"):
+    for name in ("label", "where", "containing", "dry_run", "prove"):
         if name not in known and options.get(name) not in (None, False):
             raise InputError(
                 f"{workspace.path} erases only people, with no dry run or proof. Nothing was erased."

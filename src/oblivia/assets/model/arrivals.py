@@ -20,6 +20,8 @@ from oblivia.tables.schema import Schema
 def warn_about_added(change: Change, intake: Intake) -> None:
     if repeats := change.rows.repeats(intake):
         same = "label and features" if change.settings.numbered else "person, label and features"
+        if change.settings.schema.task == "language":
+            same = "text" if change.settings.numbered else "person and text"
         warn(
             f"{repeats:,} of the {intake.rows:,} new rows have the {same} of a row that is held already, and "
             "are now held again. If the file is a fresh export of everything, add it with --replace."

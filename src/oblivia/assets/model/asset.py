@@ -1,6 +1,6 @@
 """A model that was trained on rows, as an asset."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from oblivia.assets.model.erasing import restoring
 from oblivia.assets.model.erasing.limits import limits_of
 from oblivia.assets.model.erasing.selection import remove_where, row_keys
 from oblivia.assets.model.erasing.updating import ModelEffect, Update
+from oblivia.assets.model.erasing.words import TextSearch
 from oblivia.assets.model.exports.card import card_of
 from oblivia.assets.model.format_1.upgrading import current_settings, upgrade
 from oblivia.assets.model.holder import RowHolder
@@ -64,8 +65,10 @@ class ModelAsset(Asset[ModelEffect]):
 
     def erase(self, named: Resolution, policy: Policy, *, dry_run: bool = False) -> ModelEffect:
         update = Update(self.change, policy, whole_people=True, dry_run=dry_run)
+        search = TextSearch(self.change)
         rows = self.change.rows.remove_people(named.held)
-        return self._with_contents(update.after(rows, some_not_found=bool(named.not_found)), rows)
+        effect = update.after(rows, some_not_found=bool(named.not_found))
+        return self._with_contents(replace(effect, mentioned=search.warn_about_mentions(named)), rows)
 
     def erase_where(self, column: str | None, value: str, policy: Policy, *, dry_run: bool) -> ModelEffect:
         """Take out the rows that have a value in a column, which is the label's by default."""
@@ -78,6 +81,13 @@ class ModelAsset(Asset[ModelEffect]):
         effect = replace(update.after(rows), column=name, row_keys=self._keys(rows, with_person=True))
         return self._with_contents(effect, rows)
 
+    def erase_containing(self, phrases: Sequence[str], policy: Policy, *, dry_run: bool) -> ModelEffect:
+        """Take out the rows whose text holds any of the phrases, of which nothing is kept."""
+        update = Update(self.change, policy, whole_people=False, dry_run=dry_run)
+        rows = TextSearch(self.change).remove(phrases)
+        effect = replace(update.after(rows), by_words=True, row_keys=self._keys(rows, with_person=True))
+        return self._with_contents(effect, rows)
+
     def limits(self, effect: ModelEffect, guarantee: Guarantee) -> tuple[str, ...]:
         change = self.change
         return limits_of(
@@ -87,6 +97,8 @@ class ModelAsset(Asset[ModelEffect]):
             expired=bool(change.state.replaced),
             no_model=change.state.model_sha256 is None,
             rows_left=change.rows.counts.rows > 0,
+            by_words=effect.by_words,
+            mentioned=effect.mentioned,
         )
 
     def sign(self, action: str, effect: ModelEffect, annex: Annex, erasure: Erasure) -> Entry:
@@ -110,7 +122,9 @@ class ModelAsset(Asset[ModelEffect]):
     def catch_up(self, newer: Newer, people: set[str], policy: Policy, *, drop_rows: bool) -> ModelEffect:
         self._lost = restoring.follow(self.change, self.register, newer)
         update = Update(self.change, policy, whole_people=False)
-        return update.after(restoring.remove_again(self.change, newer, people, everything=drop_rows))
+        search = TextSearch(self.change)
+        effect = update.after(restoring.remove_again(self.change, newer, people, everything=drop_rows))
+        return replace(effect, mentioned=search.warn_about_mentions(Resolution(erased=people)))
 
     def caught_up(self, newer: Newer, effect: ModelEffect) -> tuple[Lost, ...]:
         restoring.finish(self.change, newer, signed=effect.rows > 0)

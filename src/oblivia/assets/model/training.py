@@ -262,6 +262,8 @@ def _addition(change: Change, intake: Intake, *, already_added: bool = False) ->
 
 def _ignoring(schema: Schema, names: tuple[str, ...]) -> Schema:
     """A snapshot need not have the ignored columns, so they are set apart once its own are known."""
+    if schema.texts:
+        return schema
     ignored = {column_key(name) for name in names}
     return replace(
         schema,

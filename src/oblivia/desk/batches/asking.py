@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from oblivia.assets.model.erasing.words import without_command
 from oblivia.core.errors import CheckFailedError, ObliviaError, collected, silenced
 from oblivia.core.evidence import Guarantee
 from oblivia.desk.links.records import Link
@@ -83,7 +84,7 @@ class Asking:
                     publish(self._home, self._link, workspace)
                 self._follow_ledger(workspace)
             self._record(published=True)
-        self._store_notices([one for one in warnings if "--twins" not in one])
+        self._store_notices([without_command(one) for one in warnings if "--twins" not in one])
         return tuple(self._failures)
 
     def _look(self, workspace: "Workspace | AgentWorkspace") -> None:

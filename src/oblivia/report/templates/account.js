@@ -43,6 +43,7 @@ function partOf({ entry, person, standing, upgrade, readmission, key, evidence }
       rows: counted(erasure.rows, unit, `${unit}s`),
       people: erasure.people > 0n && entry.id_kind !== "row" && counted(erasure.people, "person", "people"),
       column: erasure.column,
+      by_words: erasure.selection === "where" && erasure.column === null,
       restored: erasure.selection === "restore",
       overridden: erasure.accepted,
       method: erasure.method,

@@ -1,5 +1,6 @@
 """Values that have types, as the text that a CSV file would hold."""
 
+import json
 import math
 from decimal import Context, Decimal
 
@@ -66,6 +67,13 @@ def column_text(column: pa.Array | pa.ChunkedArray, *, printed: bool = True) -> 
     return text.fill_null(strings([""])[0]) if text.null_count else text
 
 
+def json_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column of lists or records as the text that JSON Lines would hold."""
+    write = json.JSONEncoder(ensure_ascii=False, default=cell_text).encode
+    values = _python_values(decoded(column), maps="lossy")
+    return strings(["" if value is None else write(value) for value in values])
+
+
 def with_float_text(texts: pa.Array, is_number: Array) -> pa.Array:
     """Fractions among text, as a column of floats prints them: 1e-05 is 0.00001 there."""
     fractions = is_number & matches(texts, r"-?[0-9]*[.eE][0-9.eE+-]{0,22}|-?[0-9]{1,15}\.[0-9]{1,16}")
@@ -82,11 +90,11 @@ def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return decoded(pa.chunked_array([compact(chunk, values) for chunk in chunks], values))
 
 
-def _python_values(column: pa.Array) -> list[object]:
+def _python_values(column: pa.Array, maps: str | None = None) -> list[object]:
     try:
-        values: list[object] = column.to_pylist()
+        values: list[object] = column.to_pylist(maps_as_pydicts=maps)
     except (ValueError, OverflowError):  # Python has no year 10000, and no nanoseconds.
-        values = compact(column, mapped(column.type, _for_python)).to_pylist()
+        values = compact(column, mapped(column.type, _for_python)).to_pylist(maps_as_pydicts=maps)
     return values
 
 

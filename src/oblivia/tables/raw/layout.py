@@ -13,7 +13,7 @@ from oblivia.core.errors import InputError, warn
 from oblivia.people.ids import IdKind
 from oblivia.tables.arrow.arrays import Array, strings
 from oblivia.tables.cells.values import NUMBER, column_key
-from oblivia.tables.limits import check_columns
+from oblivia.tables.limits import BATCH_BYTES, check_columns
 from oblivia.tables.options import ReadOptions
 from oblivia.tables.raw.decoding import Verbatim, count_lines
 
@@ -45,6 +45,14 @@ class Block(NamedTuple):
     lines: Array
     numeric: Mapping[int, Array] = {}
     """For the positions of columns of text: the cells that the source holds as numbers, and so are plain."""
+
+    def pieces(self) -> Iterator["Block"]:
+        """The same rows in blocks of bounded bytes. A table in memory is batched by its rows alone."""
+        size = max(1, len(self.rows) * BATCH_BYTES // max(BATCH_BYTES, self.rows.nbytes))
+        for start in range(0, len(self.rows), size):
+            part = slice(start, start + size)
+            numeric = {at: cells[part] for at, cells in self.numeric.items()}
+            yield Block(self.rows.slice(start, size), self.lines[part], numeric)
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class Wanted:
     header: bool | None
     expect: Sequence[str]
     purpose: Purpose = "rows"
+    prose: bool = False
+    """Whether a column holds free text, which may start with a # and have any number of lines."""
 
     def count_in(self, cells: Iterable[str]) -> int:
         keys = {column_key(cell.strip(PADDING)) for cell in cells}
@@ -112,6 +122,7 @@ class Layout:
     comments: list[Line] | None
     """It grows as blocks are read. None if nobody wants them."""
     header_line: int | None = None
+    prose: bool = False
 
     def table(self, name: str, blocks: Iterator[Block], separator: str | None = None) -> RawTable:
         comments = () if self.comments is None else self.comments
@@ -126,7 +137,7 @@ class Layout:
             fits = len(cells) in self.lengths and (
                 len(cells) == self.width or not _extent(cells[self.width :])
             )
-            if fits and not (self.width == 1 and cells[0].startswith("# ")):
+            if fits and not (self.width == 1 and not self.prose and cells[0].startswith("# ")):
                 rows.append(cells)
                 numbers.append(number)
             elif _is_comment(cells):
@@ -157,6 +168,8 @@ def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
     rows = [
         line for line in filled if not _is_comment(line[1]) or 1 < count_filled(line[1]) >= usual - 1
     ] or filled
+    if wanted.prose and wanted.header is False and usual == 1:
+        rows = filled
     widest = max((_extent(cells) for _, cells in rows if len(cells) == usual), default=usual)
     found = [wanted.evidence_in(cells) for _, cells in rows]
     if max(found):
@@ -178,11 +191,13 @@ def find_layout(sample: Sequence[Line], wanted: Wanted, name: str) -> Layout:
     else:
         comments = [line for line in filled if line[0] < number and line not in rows]
     if not headed:
-        return Layout(None, number, widest, frozenset({usual, widest}), rows[:top], comments)
+        return Layout(
+            None, number, widest, frozenset({usual, widest}), rows[:top], comments, prose=wanted.prose
+        )
     # A name may hold line breaks.
     after = next((line for line, _ in sample if line > number), number + 1 + count_lines(" ".join(cells)))
     allowed = frozenset({len(header), len(cells), max(usual, len(header))})
-    return Layout(header, after, len(header), allowed, rows[:top], comments, number)
+    return Layout(header, after, len(header), allowed, rows[:top], comments, number, wanted.prose)
 
 
 def note_left_out(above: Iterable[Line], name: str) -> None:

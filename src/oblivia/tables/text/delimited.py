@@ -40,7 +40,7 @@ _BLANK = re.compile(r"[\r\n]+")
 
 
 def open_delimited(stream: IO[bytes], name: str, options: ReadOptions, wanted: Wanted) -> RawTable:
-    text = _Text(Decoded(stream, name, options))
+    text = _Text(Decoded(stream, name, options), prose=wanted.prose)
     hint = re.match(rf'"?sep=([^"\r\n])"?(?:{LINE_END.pattern})', text.buffer)
     if hint:
         text.advance(hint.end())
@@ -61,7 +61,8 @@ def open_delimited(stream: IO[bytes], name: str, options: ReadOptions, wanted: W
 class _Text:
     """A window on the file that starts at a row, and reaches a whole row past `end`."""
 
-    def __init__(self, source: Decoded) -> None:
+    def __init__(self, source: Decoded, *, prose: bool) -> None:
+        self.prose, self.doubted = prose, False
         self.source, self.name, self.buffer, self.end, self.line = source, source.name, "", 0, 1
         self.advance(0)
 
@@ -127,6 +128,8 @@ class _Splitter:
         separator = self._quoting.separator
         if not all(line.count(separator) + 1 == self._width for line in lines if line):
             return None
+        if self._text.prose and (self._width == 1 or self._text.doubted):
+            return None  # Lines of prose often have as many commas as a row, so one warning is enough.
         # Two stray quotes enclose what are whole rows. Files with tabs seldom quote at all.
         if separator == "\t":
             return lines[0]
@@ -137,6 +140,7 @@ class _Splitter:
         if self._strict:
             raise InputError(f"{doubt} If not, join them into one line.")
         warn(doubt)
+        self._text.doubted = True
         return None
 
 
@@ -161,7 +165,7 @@ def _find_separator(text: _Text, options: ReadOptions, wanted: Wanted) -> str:
         named = wanted.evidence_in(header)
         if separator not in ",;\t" and wanted.header is None and not named:
             continue  # A list of ids such as auth0|123.
-        if separator not in SEPARATORS and named and len(header) == 1:
+        if separator not in ("," if wanted.prose else SEPARATORS) and named and len(header) == 1:
             continue  # A single column, whose cells may hold anything.
         merits[separator] = named, lengths[len(header)] if named else 0, max(lengths.values(), default=0)
     best = max(merits, key=merits.__getitem__)

@@ -29,7 +29,7 @@ class Original:
 
     def __init__(self, source: Source, target: Path | None, schema: Schema, options: ReadOptions) -> None:
         assert schema.person is not None
-        raw = open_raw(source, options, Wanted(options.header, [schema.person], "copy"))
+        raw = open_raw(source, options, Wanted(options.header, [schema.person], "copy", bool(schema.texts)))
         parts = raw.parts if isinstance(raw, TypedTable) else ()
         self.typed_copy = None
         """Set where both ends have types. `stream` then has the person column alone."""

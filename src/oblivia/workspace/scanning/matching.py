@@ -45,7 +45,7 @@ class ErasedMatcher:
         return set(self._holder.people())
 
     def selected_rows(self, table: Table) -> int:
-        """How many rows were erased by `--class` or `--where`, which bar nobody."""
+        """How many rows were erased by `--class`, `--where` or `--containing`, which bar nobody."""
         keys = self._asset.row_keys_in(table, self.sought.options) if self._keys else ()
         return sum(key in self._keys for key in keys)
 
@@ -85,9 +85,16 @@ class Findings:
                 self._take_text(Text([*names, *spaced], piece.place))
             case Table():
                 try:
-                    self._counts["erased by --class or --where"] += self._erased.selected_rows(piece)
+                    self._counts["erased by --class or --where, or by --containing"] += (
+                        self._erased.selected_rows(piece)
+                    )
                 except (InputError, OSError) as cause:
-                    self.take(Gap(f"Not searched for the rows erased by --class or --where: {cause}"))
+                    self.take(
+                        Gap(
+                            "Not searched for the rows erased by --class or --where, or by --containing: "
+                            f"{cause}"
+                        )
+                    )
             case Gap() if len(self._gaps) < _SHOWN_GAPS:
                 self._gaps.append(piece)
 

@@ -10,9 +10,20 @@ NOT_COMPARED = (
 )
 _ALWAYS = (
     "This is the operator's signed statement about one workspace. It does not show that source files, "
-    "exports or backups were cleaned, nor that this model is the one in service.",
+    "exports or backups were cleaned, nor that this model is the one in service."
+)
+_BY_ID_OR_VALUE = (
     "It covers the rows that were held under the ids or the value named. The same person's rows under "
-    "another id are not covered.",
+    "another id are not covered."
+)
+_BY_WORDS = (
+    "It covers the rows whose text held certain words, which are not recorded. Rows that say the same in "
+    "other words are not covered, and rows with those words can be added again."
+)
+_MENTIONED = (
+    "Rows that remain still mention, in their text, the id of someone whose erasure was asked for. Those "
+    "rows "
+    "were not erased, so a model can still learn from them."
 )
 _OTHERS = "Rows of other people remain."
 _OTHERS_AND_MODEL = (
@@ -51,6 +62,8 @@ def limits_of(
     expired: bool,
     no_model: bool,
     rows_left: bool,
+    by_words: bool,
+    mentioned: bool,
 ) -> tuple[str, ...]:
     overridden = (
         f"The operator overrode a failed check: {check}" for check in (trained.overridden if trained else ())
@@ -65,6 +78,8 @@ def limits_of(
         *(_NO_MODEL,) * no_model,
         *(_NUMBERED,) * settings.numbered,
         *(_EXPIRED,) * expired,
-        *_ALWAYS,
+        _ALWAYS,
+        _BY_WORDS if by_words else _BY_ID_OR_VALUE,
+        *(_MENTIONED,) * mentioned,
         *(_OTHERS if no_model else _OTHERS_AND_MODEL,) * rows_left,
     )

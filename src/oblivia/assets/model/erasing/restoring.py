@@ -42,8 +42,8 @@ def finish(change: Change, newer: Newer, *, signed: bool) -> None:
     added = any(entry.action in ("add", "replace") for entry, _ in newer)
     if added and any(item.annex.row_keys for _, item in newer):
         warn(
-            "Rows were also erased by --class or --where, which bars nobody. Repeat that once you add "
-            "the lost rows."
+            "Rows were also erased by --class or --where, or by --containing, which bars nobody. Repeat "
+            "that once you add the lost rows."
         )
 
 

@@ -9,8 +9,8 @@ from oblivia.features.keys import content_keys
 from oblivia.features.where import where_mask
 from oblivia.people.twins import near
 from oblivia.store.snapshot import Snapshot
+from oblivia.tables.dialects import plain_spelling
 from oblivia.tables.options import DEFAULT_OPTIONS
-from oblivia.tables.rows import plain_spelling
 from oblivia.tables.schema import Schema
 
 

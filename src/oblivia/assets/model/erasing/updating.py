@@ -35,6 +35,9 @@ class ModelEffect(Effect):
     trained: Trained | None = None
     stale_copies: tuple[Copy, ...] = ()
     plan: Plan | None = None
+    by_words: bool = False
+    mentioned: bool = False
+    """Whether the rows that remain have an erased id in their text."""
 
 
 class Update:
