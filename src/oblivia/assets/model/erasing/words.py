@@ -19,7 +19,7 @@ from oblivia.tables.cells.chats import passages_of
 from oblivia.tables.schema import Schema
 
 LARGE_SHARE = 0.2
-_BEFORE_COMMAND = " erases such rows."
+_BEFORE_COMMAND = "which chooses rows by their words."
 
 
 class TextSearch:
@@ -61,11 +61,12 @@ class TextSearch:
         tables = self._change.rows.tables(list(map(Schema.cell, self._columns)))
         if count := sum(int(matcher(rows).sum()) for rows in track(tables, "Looking for mentions")):
             shown = {fold(one): one if one.isprintable() else fold(one) for one in sorted(matcher.found)}
-            flags = " ".join(f"--containing {shlex.quote(one)}" for one in shown.values())
+            # A word that starts with a hyphen would be taken for a flag.
+            ids = " --containing ".join(shlex.quote(one.lstrip("-")) for one in shown.values())
             warn(
                 f"{count:,} remaining row(s) mention an erased id in their text, so the model can still "
-                "learn "
-                f"about that person. --containing{_BEFORE_COMMAND} Run `oblivia forget {flags}`."
+                f"learn about that person. Erase them with --containing, {_BEFORE_COMMAND} "
+                f"Run `oblivia forget --containing {ids}`."
             )
         return count > 0
 
