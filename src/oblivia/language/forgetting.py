@@ -2,14 +2,17 @@
 
 With S the summed loss of an erased text's n tokens, S₀ the same before, and R the mean loss of kept tokens:
 
-    npo       (2/β) softplus(−β(S − S₀)) + R
+    npo       γ (2/β) softplus(−β(S − S₀)) + R
     simnpo    γ (2/β) softplus(−β(S/n − δ)) + R
-    graddiff  R − S/n
+    graddiff  R − γ S/n
 
 All three overshoot if they are left to run, and a text that scores worse than unseen ones gives its person
 away too. So each text has a goal: its loss under the base model, plus what fine-tuning has added to that of
-unseen texts. A text that is at its goal is pushed no further, and the run ends when they are there on
-average. SimNPO's δ is that goal.
+unseen texts. SimNPO's δ is that goal. A text that is there is pushed no further, and the run ends when they
+are there on average, and the kept texts have recovered.
+
+Each token has its part of the goal too. Otherwise the methods reach it by ruining a few common words, which
+harms every other text and leaves the names.
 """
 
 from collections.abc import Sequence
@@ -34,9 +37,10 @@ from oblivia.networks.recipe import Recipe
 from oblivia.networks.schedule import SeededSchedule
 from oblivia.targets.language import TextScore
 
-MOST_PASSES = 60
-LEVEL_EVERY_STEPS = 8
-NEAR_GOAL = 0.02
+MOST_PASSES = 100
+CHECK_FAR_STEPS, CHECK_NEAR_STEPS = 16, 3
+WATCHED_ROWS = 16
+NEAR_GOAL, NEAR_KEPT = 0.05, 0.2
 """In nats a token."""
 
 
@@ -75,6 +79,8 @@ class _Run:
         self._before, self._base = erased[:, TextScore.LOSS], erased[:, TextScore.BASE_LOSS]
         self._unseen_base = task.book.scores(task.original, task.unseen)[:, TextScore.BASE_LOSS]
         self._latest = self._before.copy()
+        self._watched = task.retain[:WATCHED_ROWS]
+        self._kept_before = task.book.losses(task.original, self._watched).mean()
         self._recipe = replace(Recipe(), batch_size=min(task.recipe.batch_size, 8), epochs=MOST_PASSES)
         self._base_tokens = _base_token_losses(self._tuner, task.forget)
         self._tuner.load(task.original)
@@ -86,12 +92,14 @@ class _Run:
             SeededSchedule(self._recipe, len(texts), seed=derive_seed(purpose, task.seed))
             for purpose, texts in (("erased", task.forget), ("kept", task.retain))
         )
-        optimiser = Optimiser(tuner.model, self._recipe)
+        optimiser, checked = Optimiser(tuner.model, self._recipe), 0
         for step in track(range(erased.steps), "Forgetting"):
             self._push(erased.rows(step).tolist())
-            if (self._is_there() or (step + 1) % LEVEL_EVERY_STEPS == 0) and self._has_arrived():
-                tuner.model.zero_grad()
-                return Adjusted(tuner.tuning(), step, arrived=True)
+            if step >= checked + (CHECK_NEAR_STEPS if self._is_there() else CHECK_FAR_STEPS):
+                checked = step
+                if self._has_arrived():
+                    tuner.model.zero_grad()
+                    return Adjusted(tuner.tuning(), step, arrived=True)
             add_mean_loss(tuner, [task.retain[row] for row in kept.rows(step).tolist()])
             take_step(tuner, optimiser, self._method.rate * task.recipe.learning_rate)
         return Adjusted(tuner.tuning(), erased.steps, arrived=False)
@@ -112,7 +120,7 @@ class _Run:
     def _term(self, row: int, losses: Tensor) -> Tensor:
         method = self._method
         if method.name == "graddiff":
-            return -losses.mean()
+            return -method.gamma * losses.mean()
         if method.name == "npo":
             lead = losses.sum() - float(self._before[row]) * len(losses)
         else:
@@ -127,7 +135,9 @@ class _Run:
         self._goals = self._present_goals()
         if self._is_there() and len(self._task.forget) > self._recipe.batch_size:
             self._latest = measure(self._tuner, self._task.forget)[:, TextScore.LOSS]
-        return self._is_there()
+        return self._is_there() and (
+            measure(self._tuner, self._watched)[:, TextScore.LOSS].mean() <= self._kept_before + NEAR_KEPT
+        )
 
     def _present_goals(self) -> NDArray[np.float64]:
         unseen = measure(self._tuner, self._task.unseen)[:, TextScore.LOSS]

@@ -75,7 +75,8 @@ def damaged(now: TextSets, original: TextSets) -> str | None:
         ("kept", MAX_KEPT_RISE, now.members, original.members),
     ):
         if (rise := mean_loss(after) - mean_loss(before)) > share * scale:
-            return f"The loss on {name} texts rose by {rise:.2f} nats a token, and the limit is {share * scale:.2f}."
+            limit = share * scale
+            return f"The loss on {name} texts rose by {rise:.2f} nats a token, and the limit is {limit:.2f}."
     return None
 
 
