@@ -1,7 +1,7 @@
 """The settings of `npo`, `simnpo` and `graddiff`, on authors whom no other benchmark uses.
 
-One request erases A180 and A181 from an adapter that also learnt A182 to A191. Of each method's settings, that
-is chosen which passes the gate, and whose losses on erased, kept and unseen rows are in sum nearest a retrain's.
+One request erases A180 and A181 from an adapter that also learnt A182 to A191. A method's chosen setting
+passes the gate if any does, and its losses on erased, kept and unseen rows are in sum nearest a retrain's.
 """
 
 from benchmarks.harness import Page
