@@ -1,10 +1,8 @@
 """A desk with one small model that has somewhere to go."""
 
-import itertools
-import os
-
 from oblivia.desk import Desk
 from tests.desk.shop import customer
+from tests.store.faults import dies_at
 from tests.support import create, make_rows
 
 PEOPLE = 30
@@ -45,18 +43,4 @@ class Outlet:
 
     def dies_in_a_batch(self, step):
         """Run a batch in a process that ends abruptly at that step on disk. False if it has fewer."""
-        if (child := os.fork()) == 0:
-            steps = itertools.count()
-
-            def fatal(call):
-                return lambda *args, **kwargs: os._exit(9) if next(steps) == step else call(*args, **kwargs)
-
-            try:
-                for name in ("fsync", "rename", "replace", "unlink", "rmdir", "link"):
-                    setattr(os, name, fatal(getattr(os, name)))
-                os._exit(self.desk.run().status != "done")
-            finally:
-                os._exit(1)
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        assert code in (0, 9)
-        return code == 9
+        return dies_at(step, lambda: self.desk.run().status == "done")

@@ -1,6 +1,7 @@
 """Failures at the nth call that changes the disk."""
 
 import errno
+import itertools
 import os
 from contextlib import contextmanager
 
@@ -52,3 +53,25 @@ def _sparing_the_lock(guarded, original):
     return lambda path, *rest, **options: (original if str(path).endswith("lock") else guarded)(
         path, *rest, **options
     )
+
+
+def dies_at(step, work):
+    """Run `work`, which must give something true, in a process that ends abruptly at that step on disk.
+
+    Returns False if it has fewer steps.
+    """
+    if (child := os.fork()) == 0:
+        steps = itertools.count()
+
+        def fatal(call):
+            return lambda *args, **kwargs: os._exit(9) if next(steps) == step else call(*args, **kwargs)
+
+        try:
+            for name in ("fsync", "rename", "replace", "unlink", "rmdir", "link"):
+                setattr(os, name, fatal(getattr(os, name)))
+            os._exit(not work())
+        finally:
+            os._exit(1)
+    code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    assert code in (0, 9)
+    return code == 9

@@ -13,6 +13,8 @@ from pathlib import Path
 from oblivia.core import drafts
 from oblivia.core.errors import WorkspaceError, warn
 from oblivia.core.files import sync
+from oblivia.core.hashing import sha256
+from oblivia.core.records import to_json
 from oblivia.core.signals import uninterrupted
 from oblivia.store.snapshot import (
     CHECKPOINTS,
@@ -46,18 +48,32 @@ def uncommitted_entries(root: Path, size: int) -> list[Path]:
 
 
 def strays(root: Path, manifest: Manifest) -> list[Path]:
+    return _unlisted(root, manifest) + _needless_checkpoints(root, manifest)
+
+
+def _unlisted(root: Path, manifest: Manifest) -> list[Path]:
     listed = {file_name(name, generation) for name, (generation, _) in manifest.files.items()}
     found = [root / FILES / name for name in names(root / FILES) if name not in listed]
     found += uncommitted_entries(root, manifest.ledger.size)
     found += [root / SCRATCH / name for name in names(root / SCRATCH)]
-    return found + _old_checkpoints(root, manifest) + [path for path in [root / UNFINISHED] if path.exists()]
+    return found + [path for path in [root / UNFINISHED] if path.exists()]
 
 
-def _old_checkpoints(root: Path, manifest: Manifest) -> list[Path]:
-    """Those that were made before the last commit, or their whole folder if it has no others."""
-    folder, present = root / CHECKPOINTS, names(root / CHECKPOINTS)
-    old = [folder / name for name in present if not name.startswith(file_name("", manifest.generation))]
-    return [folder] if old and len(old) == len(present) else old
+def checkpoint_prefix(manifest: Manifest) -> str:
+    """The ledger tells a workspace from a backup that went its own way, and made as many commits."""
+    return file_name(f"{sha256(to_json(manifest.ledger))[:16]}-", manifest.generation)
+
+
+def old_checkpoints(root: Path, manifest: Manifest) -> list[Path]:
+    """Those that are not of this state."""
+    folder, prefix = root / CHECKPOINTS, checkpoint_prefix(manifest)
+    return [folder / name for name in sorted(names(folder)) if not name.startswith(prefix)]
+
+
+def _needless_checkpoints(root: Path, manifest: Manifest) -> list[Path]:
+    """The old ones, each by itself as their folder may be a link, and then the folder if it has no others."""
+    folder, old = root / CHECKPOINTS, old_checkpoints(root, manifest)
+    return old + [folder] * (os.path.lexists(folder) and len(old) == len(names(folder)))
 
 
 @uninterrupted()
@@ -74,9 +90,12 @@ def sweep(root: Path) -> None:
             sync(root)  # Until the rename is on disk, the old files are still needed.
             wait_for_scripts(root)
             kept = clear_drafts(root, locked=True)
-            for path in found:
+            for path in _unlisted(root, manifest):
                 if path not in kept:
                     remove(path)
+            # Listed only now, since a worker can add one until the scratch folder is cleared.
+            for path in _needless_checkpoints(root, manifest):
+                remove(path)
             sync(root / FILES)
             _log.info("Deleted %d unlisted files of %s", len(found), root)
         make_folder(root, SCRATCH, manifest.shared)  # Some backup tools drop an empty folder.

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from filelock import FileLock, Timeout
 
-from oblivia.core.errors import InputError, WorkspaceError
+from oblivia.core.errors import InputError, WorkspaceError, warn
 from oblivia.core.files import PathLike, atomic_file, sync
 from oblivia.core.signals import uninterrupted, unwinding
 from oblivia.ledger.keys import PrivateKey, private_pem, public_pem, read_private_key
@@ -111,7 +111,7 @@ class Store:
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         with unwinding(), self._locked(shared=bool(group)):
             self._refuse_if_in_use()
-            resuming = (self.root / CHECKPOINTS).exists()
+            resuming = bool(purging.names(self.root / CHECKPOINTS))
             try:
                 transaction = self._begin(self._kind, group)
                 yield transaction
@@ -220,9 +220,13 @@ class Store:
 
     def _abandon(self, *, remove_folder: bool, keep_checkpoints: bool) -> None:
         self._clear()
+        if keep_checkpoints and purging.names(self.root / CHECKPOINTS):
+            warn(
+                f"{self.root} keeps an unfinished model, which has learnt from the rows and which no request "
+                "can reach. Train there again to go on, or delete the folder."
+            )
+            return
         if (checkpoints := self.root / CHECKPOINTS).exists():
-            if keep_checkpoints:
-                return
             purging.remove(checkpoints)
         for name in (UNFINISHED, LOCK):
             (self.root / name).unlink(missing_ok=True)
