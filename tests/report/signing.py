@@ -139,6 +139,8 @@ def kinds():
         "deleted, attested": personal(**gone, retrained=Guarantee.EXACT, erasure=erasure("attested")),
         "agent": personal(**agent),
         "agent, approximate": personal(**agent, erasure=approximate),
+        "fine-tuned": personal(details={"base_model": "a/b"}),
+        "fine-tuned, upgraded": personal(details={"base_model": "a/b"}, erasure=approximate, upgrade={}),
         "row": personal("17", id_kind="row"),
         "readmitted": personal(readmit={}),
         "not found, readmitted": personal(standing="not-found", readmit={}),

@@ -67,6 +67,9 @@ class Description:
     withdrawn: bool = False
     quality: Quality | None = None
     notices: tuple[str, ...] = ()
+    task: str | None = None
+    base_model: str | None = None
+    """The sentence which says that a pretrained model is out of scope."""
 
 
 class Lost(Record, frozen=True, kw_only=True):

@@ -54,6 +54,7 @@ def _of_entry(claim: CheckedClaim) -> Facts:
         "person": claim.person,
         "numbered": entry.id_kind == "row",
         "agent": agent,
+        "base_model": "base_model" in entry.details,
         "thing": "agent" if agent else "model",
         "unit": "episode" if agent else "record",
         "deleted": not agent and entry.model_sha256 is None and entry.retrained == Guarantee.EXACT,

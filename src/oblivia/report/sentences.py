@@ -135,7 +135,12 @@ PART = {
     "guarantee": _said(
         ("acted upgraded", "This describes the model on {day}. A stronger guarantee came later."),
         (
-            "acted exact !agent !deleted",
+            "acted exact base_model !agent !deleted",
+            "The guarantee is “exact”, the strongest kind. The sender's training of the model that this step "
+            "left never saw the erased records.",
+        ),
+        (
+            "acted exact !base_model !agent !deleted",
             "The guarantee is “exact”, the strongest kind. The model that this step left is one that never "
             "saw the erased records.",
         ),
@@ -165,6 +170,11 @@ PART = {
             "This step has the guarantee “{guarantee}”, not “exact”, so it does not promise that the "
             "{thing} is free of every trace.",
         ),
+        (
+            "base_model !doubtful erasure",
+            "The sender began with a model that had been trained before. Whatever that one had already "
+            "learnt, about you too, is not erased.",
+        ),
         ("acted forgotten", "A statistical test found that the model treats them like records it never saw."),
         ("acted not_forgotten", "A statistical test found signs that the model still remembers them."),
         (
@@ -185,7 +195,12 @@ PART = {
             "“{later_guarantee}”.",
         ),
         (
-            "later_model later_exact",
+            "later_model later_exact base_model",
+            "On {later_day}, the sender stated that their training had been done anew. The guarantee became "
+            "“exact”: the new training never saw what this step erased.",
+        ),
+        (
+            "later_model later_exact !base_model",
             "On {later_day}, the sender stated that the model had been built anew. The guarantee became "
             "“exact”: the new model never saw what this step erased.",
         ),

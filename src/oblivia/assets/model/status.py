@@ -52,10 +52,13 @@ def status_of(snapshot: Snapshot) -> Status:
 
 
 def description_of(snapshot: Snapshot) -> Description:
-    status = status_of(snapshot)
+    status, base = status_of(snapshot), snapshot.record(SETTINGS, ModelSettings).base_model
     return Description(
         noun="Model",
-        kind=status.model,
+        # A report is handed on, and the path of a base model is the operator's own business.
+        kind=f"A fine-tuning of {base.details['base_model']}" if base else status.model,
+        task=status.task,
+        base_model=base.limit if base else None,
         guarantee=status.guarantee,
         rows=status.rows,
         people=status.people,

@@ -26,6 +26,7 @@ function partOf({ entry, person, standing, upgrade, readmission, key, evidence }
     person,
     numbered: entry.id_kind === "row",
     agent,
+    base_model: entry.details.has("base_model"),
     thing: agent ? "agent" : "model",
     unit,
     deleted: !agent && entry.model_sha256 === null && entry.retrained === "exact",

@@ -15,6 +15,8 @@ from oblivia.desk.storage.papers import Notices
 from oblivia.desk.web.console.rendering import attachment, page
 from oblivia.desk.web.console.visits import Visit
 from oblivia.desk.web.console.words import GUARANTEES, count, day, moment
+from oblivia.store.snapshot import Snapshot
+from oblivia.store.store import Store
 
 if TYPE_CHECKING:
     from oblivia.assets.model.results import Status
@@ -73,6 +75,7 @@ def _card(desk: Desk, link: Link) -> ModelCard:
         with collected():
             status = (workspace := link.open()).status()
         card.serving = desk.serving(link.name)
+        base_model = None if isinstance(status, AgentStatus) else Store(link.workspace).view(_base_model)
     except (ObliviaError, OSError) as cause:
         card.unreadable = str(cause)
         return card
@@ -81,7 +84,7 @@ def _card(desk: Desk, link: Link) -> ModelCard:
         assert isinstance(workspace, AgentWorkspace)
         _describe_agent(card, status, workspace)
     else:
-        _describe_model(card, status)
+        _describe_model(card, status, base_model)
     if status.open_requests:
         late = f", {status.overdue_requests:,} of them late" if status.overdue_requests else ""
         due = f" The first deadline is {day(status.next_deadline)}." if status.next_deadline else ""
@@ -92,13 +95,25 @@ def _card(desk: Desk, link: Link) -> ModelCard:
     return card
 
 
-def _describe_model(card: ModelCard, status: "Status") -> None:
+def _base_model(snapshot: Snapshot) -> str | None:
+    from oblivia.models.settings import SETTINGS, ModelSettings
+
+    base = snapshot.record(SETTINGS, ModelSettings).base_model
+    return base.details["base_model"] if base else None
+
+
+def _describe_model(card: ModelCard, status: "Status", base_model: str | None) -> None:
     card.facts = {
         "Holds": f"{count(status.people, 'person', 'people')}, in {count(status.rows, 'record')}",
         "How it forgets": _method(status),
         "Guarantee": f"{status.guarantee.capitalize()}. {GUARANTEES[status.guarantee]}",
-        "How good it is": _quality(status.quality),
+        "How good it is": _quality(status.quality, status.task),
     }
+    if base_model:
+        card.facts["Built on"] = (
+            f"{base_model}, a model that had been trained before. No request erases what that one had "
+            "already learnt."
+        )
     if status.model_sha256 is None:
         card.facts["How good it is"] = "There is no model at present."
         card.concerns.append("Too few records are left to train a model. Ask an engineer to add some.")
@@ -152,7 +167,7 @@ def _method(status: "Status") -> str:
     )
 
 
-def _quality(quality: "Quality | None") -> str:
+def _quality(quality: "Quality | None", task: str) -> str:
     if quality is None:
         return "It has not been measured, since there are no test records or no scores for them."
     tested = count(quality.rows, "test record")
@@ -161,6 +176,11 @@ def _quality(quality: "Quality | None") -> str:
     if quality.mae is not None:
         error = f"{quality.mae:,.0f}" if quality.mae >= 1000 else f"{quality.mae:.3g}"
         return f"It is off by {error} on average, in the unit that it predicts, over {tested}."
+    if quality.loss is not None and task == "language":
+        return (
+            f"It writes text. Its loss, which is how much the text of {tested} surprises it, is "
+            f"{quality.loss:.3g} nats a token. Lower is better."
+        )
     if quality.loss is not None:
         return f"Its error score is {quality.loss:.4g} over {tested}. Lower is better."
     return f"It gave no score for its {tested}."
