@@ -15,6 +15,7 @@ from oblivia.assets.model.exports.card import read_export
 from oblivia.desk.publishing.registry_access import client_of
 from tests.desk.outlet import Outlet
 from tests.desk.shop import customer
+from tests.models import flat_toy
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")]
 
@@ -205,3 +206,16 @@ def test_mlflow_contacts_nothing_else(database, tmp_path):
     plain = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
     subprocess.run([sys.executable, "-c", WITH_NO_NETWORK], env=plain | {"HOME": str(tmp_path)}, check=True)
     assert outlet.serving.current
+
+
+def test_every_file_of_a_flat_export_is_retired_however_many_there_are(database, tmp_path, monkeypatch):
+    kind = flat_toy.enrol(monkeypatch)
+    kind.shards, kind.others = 2, {f"a long name {number:030}.txt": b"x" for number in range(250)}
+    outlet = Outlet(tmp_path, flat_toy.FLAT, publish_mlflow="churn")
+    outlet.desk.run()
+    (first,) = tmp_path.glob("ml*/**/export")
+    assert stored(tmp_path) == outlet.exports
+    kind.shards, kind.others = 0, {}
+    change(outlet)
+    outlet.desk.run()
+    assert (list(first.iterdir()), stored(tmp_path), outlet.stale) == ([], outlet.exports[-1:], [])

@@ -16,6 +16,7 @@ from oblivia.desk.publishing import folder as folder_way
 from oblivia.desk.publishing.swapping import swap
 from tests.desk.outlet import PEOPLE, Outlet
 from tests.desk.shop import customer
+from tests.models import flat_toy
 from tests.support import as_table, contents, create, make_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")
@@ -260,3 +261,30 @@ def test_a_kill_at_any_step_leaves_nothing_unrecorded(outlet, served, tmp_path, 
         assert outlet.stale == [] if withdrawing else is_current(outlet, served)
         assert len(models_outside(outlet)) == (not withdrawing)
     assert step > 10
+
+
+@pytest.mark.slow
+def test_a_flat_export_is_replaced_and_withdrawn_among_other_files(tmp_path, served, monkeypatch):
+    (kind := flat_toy.enrol(monkeypatch)).shards = 3
+    outlet = Outlet(tmp_path, flat_toy.FLAT, publish=flat_toy.write(served, {"README.md": b"mine"}))
+    outlet.desk.run()
+    kind.shards = 1
+    (served / "pytorch_model.bin").touch()
+    assert (outlet.erase(1), outlet.serving.current) == ("needs-attention", False)
+    assert "from_pretrained may load" in outlet.failure
+    (served / "pytorch_model.bin").unlink()
+    outlet.workspace.retrain()
+    outlet.desk.run()
+    assert is_current(outlet, served)
+    assert {path.name for path in served.iterdir()} == {
+        "README.md",
+        "model.json",
+        "shard-0",
+        "tokenizer.json",
+    }
+    outlet.erase_everyone()
+    (served / "model.json").rename(tmp_path / "card")
+    assert (outlet.serving.current, outlet.desk.run().status == "done") == (False, False)
+    (tmp_path / "card").rename(served / "model.json")
+    assert outlet.desk.run().status == "done"
+    assert ([path.name for path in served.iterdir()], outlet.stale) == (["README.md"], [])

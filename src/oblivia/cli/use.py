@@ -64,6 +64,7 @@ def export(
 ) -> None:
     """Write the current model, a file or a folder, and its model.json.
 
+    A Hugging Face model's files lie directly in the output, for from_pretrained.
     A later `forget` names this copy as stale.
 
     ```
@@ -73,13 +74,14 @@ def export(
     Args:
         output: The folder to write. An earlier export there is replaced.
     """
-    from oblivia.assets.model.exports.card import read_export
+    from oblivia.assets.model.exports.card import flat_files, read_card
 
     model = oblivia.Workspace(workspace, signing_key=signing_key).export(output)
-    card = read_export(output)
+    card = read_card(output)
     hashes = {"model_sha256": card.model_sha256, "export_sha256": card.export_sha256}
+    what = f"the model's files in {output}" if flat_files(card) else model
     text = (
-        f"Wrote {model} (SHA-256 {card.model_sha256}) and its model.json.\n"
+        f"Wrote {what} (SHA-256 {card.model_sha256}) and its model.json.\n"
         f"Receipts know the two together as the export {card.export_sha256}."
     )
     emit({"output": output, "model": model} | hashes, text, json=json)

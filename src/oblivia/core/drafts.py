@@ -22,6 +22,8 @@ OUTGOING = "outgoing"
 """The folder in a draft for what will take a place beside the draft."""
 RETIRING = "retiring"
 """The folder in a draft whose empty files name what is to go from beside the draft."""
+LEADING = "leading"
+"""The file in a draft that names the output which takes its place first."""
 
 _LOCK = ".oblivia-lock"
 _MOVING = "moving"
@@ -86,8 +88,7 @@ def wait_until_unused(folder: Path, seconds: float) -> None:
 def move_out(draft: Path) -> None:
     """Give the outgoing files their places. If a kill parts them, whoever clears the draft moves the rest."""
     source = draft / OUTGOING
-    # Files first, so that after an error no folder is there without the file that describes it.
-    names = [path.name for path in sorted(source.iterdir(), key=lambda path: (path.is_dir(), path.name))]
+    names = [path.name for path in _in_order(source)]
     if len(names) > 1 or _retiring(draft):
         source = source.rename(draft / _MOVING)
     _take_retired(draft)
@@ -177,9 +178,16 @@ def _finish_moving(draft: Path) -> None:
     if any(_changed_after(draft.parent / note.name, stopped) for note in _retiring(draft)):
         return
     _take_retired(draft)
-    for path in sorted(source.iterdir()):
+    for path in _in_order(source):
         if not _changed_after(target := draft.parent / path.name, stopped):
             path.replace(target)
+
+
+def _in_order(source: Path) -> list[Path]:
+    """The leading one and then files, so that after an error nothing is there without what describes it."""
+    note = source.parent / LEADING
+    first = os.fsdecode(note.read_bytes()) if note.is_file() else None
+    return sorted(source.iterdir(), key=lambda path: (path.name != first, path.is_dir(), path.name))
 
 
 def _retiring(draft: Path) -> list[Path]:

@@ -3,11 +3,11 @@
 import os
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from oblivia.core.drafts import OUTGOING, RETIRING, clear_dead, drafting, move_out
+from oblivia.core.drafts import LEADING, OUTGOING, RETIRING, clear_dead, drafting, move_out
 from oblivia.core.errors import InputError
 from oblivia.core.protected import LedgerCheck, check_outside_workspaces, check_replaceable
 from oblivia.core.streams import is_stream, pour
@@ -77,17 +77,25 @@ def outgoing(draft: Path, name: str) -> Path:
     return draft / OUTGOING / name
 
 
-def retire(draft: Path, name: str, *, successor: Path) -> None:
-    """Have `place` delete the file or folder of that name beside the draft, before it moves anything there.
+def lead(draft: Path, name: str) -> None:
+    """Have `place` move the output of that name before the others."""
+    (draft / LEADING).write_bytes(os.fsencode(name))
 
-    Whoever may not read that cannot read its `successor` either.
+
+def retire(draft: Path, names: Collection[str], *, successors: Collection[Path]) -> None:
+    """Have `place` delete the files or folders of those names beside the draft, before it moves any there.
+
+    Whoever may not read one of them cannot read the `successors` either.
     """
-    (draft / RETIRING).mkdir(exist_ok=True)
-    (draft / RETIRING / name).touch()
-    if name != successor.name:  # Otherwise it takes over the permissions as they are.
+    (draft / RETIRING).mkdir()
+    closed = 0
+    for name in names:
+        (draft / RETIRING / name).touch()
         mode = (draft.parent / name).stat().st_mode
-        closed = (0 if mode & stat.S_IRGRP else stat.S_IRWXG) | (0 if mode & stat.S_IROTH else stat.S_IRWXO)
-        successor.chmod(stat.S_IMODE(successor.stat().st_mode) & ~closed)
+        closed |= (0 if mode & stat.S_IRGRP else stat.S_IRWXG) | (0 if mode & stat.S_IROTH else stat.S_IRWXO)
+    for successor in successors:
+        if successor.name not in names:  # Otherwise it takes over the permissions as they are.
+            successor.chmod(stat.S_IMODE(successor.stat().st_mode) & ~closed)
 
 
 def place(draft: Path) -> None:

@@ -33,6 +33,11 @@ class Kind(ABC):
     """The options of `train` that only some kinds have. Any other is refused, never ignored."""
     tasks: ClassVar[tuple[Task, ...]] = ("classification",)
     model_file: ClassVar[str] = WEIGHTS
+    flat_export: ClassVar[bool] = False
+    """Whether its model is a folder for `from_pretrained`, whose files are exported directly beside the card.
+
+    All that it learns from the rows must be in its `.safetensors` files, but for the classes in config.json.
+    """
     replay: ClassVar[Literal["refit", "segments"] | None] = None
     """How a verifier repeats its training, if it can be proved at all."""
     takes_held_cells: ClassVar[bool] = False

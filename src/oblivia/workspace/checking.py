@@ -74,10 +74,10 @@ def check_heads(old: PathLike, new: PathLike, *, key: PathLike) -> Head:
 
 
 def _check_export(receipt: CheckedReceipt, folder: Path) -> None:
-    from oblivia.assets.model.exports.card import CARD, model_name, read_export
+    from oblivia.assets.model.exports.card import CARD, model_names, read_export
 
     card = read_export(folder, error=CheckFailedError)
-    if others := sorted({path.name for path in folder.iterdir()} - {CARD, model_name(card)}):
+    if others := sorted({path.name for path in folder.iterdir()} - {CARD, *model_names(card)}):
         warn(f"{folder} also holds {listing(others)}, which no receipt covers. Try `oblivia scan` on it.")
     claims = (claim for claim in receipt.claims if claim.standing != "doubtful")
     entries = [entry for claim in claims for entry in (claim.entry, claim.upgrade) if entry]

@@ -14,6 +14,7 @@ import pytest
 from oblivia import CheckFailedError, InputError, ObliviaError, check_receipt
 from oblivia.assets.model.exports.card import exported_model, read_export
 from oblivia.models import folders
+from tests.models.flat_toy import write
 from tests.models.script.scripts import python
 from tests.store.faults import failing_at
 from tests.store.test_signals import drafts, program
@@ -52,13 +53,6 @@ def scripted(tmp_path, table):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
-
-
-def write(folder, files):
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
-    return folder
 
 
 def test_the_packed_form_holds_names_and_contents_alone(tmp_path):

@@ -19,6 +19,7 @@ from oblivia.dataset.rows import EditableRows
 from oblivia.dataset.samples import HELDOUT
 from oblivia.features.encoder import Encoder
 from oblivia.ledger.entries import Annex, Entry, Erasure
+from oblivia.models.folders import LISTING, brought_details, keep_hashes
 from oblivia.models.kinds import kind_named
 from oblivia.models.learner import Job, Learner, Trained
 from oblivia.models.settings import SETTINGS, ModelSettings, Runtime
@@ -100,6 +101,9 @@ class Change:
             )
         warn_about_fall(self.state.quality, quality, own_recipe=self.settings.own_weights)
         self.files.put_record(ENCODER, trained.encoder)
+        keep_hashes(self.files, self.kind.model_file)
+        if self.kind.flat_export and job.encoder is None and self.runtime.weights:
+            trained.details |= brought_details(self.files, self.runtime.weights)
         self.set(model_sha256=self.files.file(self.kind.model_file).sha256, quality=quality)
         if trained.retrained and self.state.approximate_requests:
             self.files.drop(POOL)  # It spoke of approximations that this model no longer has.
@@ -117,7 +121,7 @@ class Change:
     def withdraw_model(self) -> None:
         """Keep nothing that was learnt, when too few rows are left to learn from."""
         self.learner.withdraw(self.job())
-        for name in (self.kind.model_file, ENCODER, POOL, NEW_COMMAND):
+        for name in (self.kind.model_file, LISTING, ENCODER, POOL, NEW_COMMAND):
             self.files.drop(name)
         self.set(
             model_sha256=None,

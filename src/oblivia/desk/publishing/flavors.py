@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from oblivia.assets.model.exports.card import Card, model_name
+from oblivia.assets.model.exports.card import Card, model_path
 from oblivia.core.records import to_json
 
 _BOOSTERS = {"lightgbm": "lightgbm.basic.Booster", "xgboost": "xgboost.core.Booster"}
@@ -10,8 +10,9 @@ _BOOSTERS = {"lightgbm": "lightgbm.basic.Booster", "xgboost": "xgboost.core.Boos
 
 def describe_for_mlflow(folder: Path, card: Card) -> None:
     if (library := card.settings.model) in _BOOSTERS:
+        data = model_path(folder, card).name
         flavors = {
-            library: {"data": model_name(card), "model_class": _BOOSTERS[library]},
-            "python_function": {"data": model_name(card), "loader_module": f"mlflow.{library}"},
+            library: {"data": data, "model_class": _BOOSTERS[library]},
+            "python_function": {"data": data, "loader_module": f"mlflow.{library}"},
         }
         (folder / "MLmodel").write_bytes(to_json({"flavors": flavors}, indent=2))  # JSON is YAML too.

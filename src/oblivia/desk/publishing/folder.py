@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from oblivia.assets.model.change import Change
 from oblivia.assets.model.exports import exporting
-from oblivia.assets.model.exports.card import CARD, MODEL_FOLDER, Card, read_export
-from oblivia.assets.model.exports.replacing import names_to_replace
+from oblivia.assets.model.exports.card import CARD, Card, read_card, read_export
+from oblivia.assets.model.exports.replacing import check_destination, names_to_replace, possible_models
 from oblivia.core.drafts import clear_dead, drafting
 from oblivia.core.errors import InputError
 from oblivia.core.files import sync, take_permissions
@@ -34,7 +34,7 @@ def checked_folder(home: Home, workspace: Path, given: Path, present: Present) -
             f"{given} is a mount point or holds the current folder, so it cannot be exchanged for a new one. "
             "Give --publish a folder inside it."
         )
-    names_to_replace(folder, present.card, present.model_file)
+    names_to_replace(folder, present.card, present.kind)
     with drafting(next(parent for parent in folder.parents if parent.exists())) as draft:
         for path in (pair := (draft / "one", draft / "other")):
             path.mkdir()
@@ -50,10 +50,11 @@ def checked_folder(home: Home, workspace: Path, given: Path, present: Present) -
 
 def holds(folder: Path, present: Present) -> bool:
     """Whether the folder has the present export, unaltered, or has no model if the workspace has none."""
-    if present.card is None:
-        return not any(os.path.lexists(folder / name) for name in (CARD, present.model_file, MODEL_FOLDER))
     try:
-        return read_export(folder).export_sha256 == present.export_sha256
+        if present.card is None:
+            return not os.path.lexists(folder / CARD) and not possible_models(folder, present.kind)
+        # The card first, which spares the reading of an older model.
+        return all(read(folder).export_sha256 == present.export_sha256 for read in (read_card, read_export))
     except (InputError, OSError):
         return False
 
@@ -76,15 +77,14 @@ def publish_folder(workspace: "Workspace", folder: Path) -> str | None:
 def _replace(change: Change, folder: Path, card: Card | None) -> None:
     check_outside_workspaces(folder)
     clear_dead(folder)
-    names_to_replace(folder, card, change.kind.model_file)
+    check_destination(folder, card)
     with change.files.draft(folder.parent) as draft:
         (new := draft / "export").mkdir()
         if existed := folder.exists():
             take_permissions(new, folder)  # First, so that its files inherit as they would there.
         if card:
             exporting.write_export(change, card, new)
-        # Asked again, since a large model takes a while to write.
-        ours = names_to_replace(folder, card, change.kind.model_file)
+        ours = names_to_replace(folder, card, change.kind)
         for path in sorted(new.rglob("*"), reverse=True):
             if (old := folder / path.relative_to(new)).exists() and old.is_dir() == path.is_dir():
                 take_permissions(path, old)

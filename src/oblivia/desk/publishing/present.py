@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from oblivia.assets.model.exports.card import Card, card_of
 from oblivia.assets.model.exports.exporting import copy_at
+from oblivia.models.kind import Kind
 from oblivia.models.kinds import kind_named
 from oblivia.models.settings import SETTINGS, ModelSettings
 from oblivia.models.state import STATE, Copy, State
@@ -13,14 +14,14 @@ from oblivia.store.snapshot import Snapshot
 class Present(NamedTuple):
     card: Card | None
     copy: Copy | None
-    model_file: str
+    kind: Kind
 
     @classmethod
     def of(cls, snapshot: Snapshot, place: str) -> "Present":
         state = snapshot.record(STATE, State)
         card = card_of(snapshot, state) if state.model_sha256 else None
-        model_file = kind_named(snapshot.record(SETTINGS, ModelSettings).model).model_file
-        return cls(card, copy_at(state, place), model_file)
+        kind = kind_named(snapshot.record(SETTINGS, ModelSettings).model)
+        return cls(card, copy_at(state, place), kind)
 
     @property
     def export_sha256(self) -> str | None:

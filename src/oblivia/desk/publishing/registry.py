@@ -3,6 +3,8 @@
 Each export is uploaded to a run of its own, whose tags say whose it is. So a later link finds it too.
 """
 
+import itertools
+import shlex
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -18,6 +20,7 @@ from oblivia.desk.storage.home import Home
 _LEDGER, _EXPORT = "oblivia.ledger_id", "oblivia.export_sha256"
 _NAMES, _STATE = "oblivia.files", "oblivia.state"
 _FOLDER = "export"
+_NAMES_IN_A_TAG = 100
 
 
 class ModelRegistry:
@@ -42,7 +45,7 @@ class ModelRegistry:
         describe_for_mlflow(parcel.folder, parcel.card)
         client, names = self._client, tuple(sorted(path.name for path in parcel.folder.iterdir()))
         tags = {_LEDGER: self._link.ledger_id, _EXPORT: parcel.card.export_sha256}
-        run = client.create_run(self._experiment_id(), tags=tags | {_NAMES: " ".join(names), _STATE: "kept"})
+        run = client.create_run(self._experiment_id(), tags=tags | _name_tags(names) | {_STATE: "kept"})
         upload = _upload_of(run)
         self._note([*publication_of(self._home, self._link).uploads, upload])
         client.log_artifacts(upload.run, str(parcel.folder), _FOLDER)
@@ -150,11 +153,23 @@ class ModelRegistry:
         note(self._home, self._link, uploads=tuple(uploads))
 
 
+def _name_tags(names: tuple[str, ...]) -> dict[str, str]:
+    """MLflow cuts a long tag short, and a file whose name was lost would never be retired."""
+    pieces = (shlex.join(names[at : at + _NAMES_IN_A_TAG]) for at in range(0, len(names), _NAMES_IN_A_TAG))
+    return dict(zip(_name_keys(), pieces, strict=False))
+
+
+def _name_keys() -> Iterator[str]:
+    yield _NAMES
+    yield from (f"{_NAMES}.{number}" for number in itertools.count(2))
+
+
 def _upload_of(run: Any) -> Upload:
+    pieces = itertools.takewhile(bool, map(run.data.tags.get, _name_keys()))
     return Upload(
         run=run.info.run_id,
         files=f"{run.info.artifact_uri}/{_FOLDER}",
-        names=tuple(run.data.tags[_NAMES].split()),
+        names=tuple(shlex.split(" ".join(pieces))),
         export_sha256=run.data.tags[_EXPORT],
     )
 

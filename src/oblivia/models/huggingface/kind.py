@@ -32,6 +32,7 @@ class HuggingFaceKind(Kind):
     options = frozenset({"recipe", "params", "shards", "weights"})
     tasks = ("classification", "language")
     model_file = MODEL_FILE
+    flat_export = True
 
     def answers_to(self, name: str) -> bool:
         """The slash, which `stored_name` sees to, tells it from a factory in a module named hf."""

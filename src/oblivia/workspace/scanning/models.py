@@ -1,5 +1,6 @@
 """Telling the models from before an erasure from those after it."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,9 +11,13 @@ from oblivia.core.errors import InputError
 from oblivia.core.hashing import sha256
 from oblivia.core.records import from_json
 from oblivia.ledger.entries import Entry
-from oblivia.models.folders import MARKS, file_mark
+from oblivia.models.folders import BROUGHT_MARKS, MARKS, WEIGHT_MARKS, file_mark
+from oblivia.models.kinds import kind_named
+from oblivia.models.settings import SETTINGS, ModelSettings
 from oblivia.tables.limits import BATCH_BYTES, MAX_LOADED_BYTES
 from oblivia.tables.searching.pieces import SearchedFile
+
+_NAMES_CLASSES = re.compile(r"(?:^|[ /])config\.json$")
 
 
 def last_erasure(entries: Sequence[Entry]) -> int:
@@ -29,9 +34,14 @@ class Models:
         last = last_erasure(entries)
         self._current = {entry.model_sha256 for entry in entries[last:] if entry.model_sha256}
         self._old: dict[str, str] = {}
+        self._flat, self._rowless = _has_flat_export(asset), set[str]()
         for entry in (entry for entry in entries if entry.model_sha256):
             files = {entry.model_sha256: "the model", entry.details.get("weights_sha256"): "the --weights"}
-            files |= dict.fromkeys(entry.details.get(MARKS, ()), "a file of the model")
+            learnt, others = (entry.details.get(key, []) for key in (WEIGHT_MARKS, MARKS))
+            if self._flat:
+                self._rowless.update(others)
+            files |= dict.fromkeys(learnt if self._flat else [*learnt, *others], "a file of the model")
+            files |= dict.fromkeys(entry.details.get(BROUGHT_MARKS, ()), "a file of the --weights")
             for name, what in files.items():
                 if name and entry.model_sha256 in self._current:
                     self._current.add(name)
@@ -48,7 +58,7 @@ class Models:
         if not self._old or file_sha256 in self._current or self.is_part(file_sha256):
             return None
         known = self._old.get(file_sha256) or self._old.get(self._mark(file_sha256))
-        return known or self._old.get(_as_stored(item))
+        return known or (None if self._flat else self._old.get(_as_stored(item)))
 
     def is_clean(self, item: SearchedFile, file_sha256: str) -> bool:
         """Whether the file is a part of an export that was made since the last erasure.
@@ -71,8 +81,19 @@ class Models:
         return True
 
     def is_part(self, file_sha256: str) -> bool:
-        """Whether the file is in the folder of a model that was made since the last erasure."""
-        return file_sha256 in self._parts or self._mark(file_sha256) in self._current
+        """Whether the file is in the folder of a model since the last erasure, or no row went into it."""
+        mark = self._mark(file_sha256)
+        return file_sha256 in self._parts or mark in self._current or mark in self._rowless
+
+    def may_hold_rows(self, part: SearchedFile) -> bool:
+        """A script may copy anything into its folder. A vocabulary has names, and no row put them there."""
+        return not self._flat or bool(_NAMES_CLASSES.search(part.name))
+
+
+def _has_flat_export(asset: AnyAsset) -> bool:
+    snapshot = asset.snapshot
+    is_model = snapshot.manifest.kind == "classifier"
+    return is_model and kind_named(snapshot.record(SETTINGS, ModelSettings).model).flat_export
 
 
 def _card(item: SearchedFile) -> Card | None:

@@ -16,7 +16,17 @@ from oblivia.core.progress import track
 from oblivia.ledger.entries import Entry
 from oblivia.ledger.log import Item
 from oblivia.standings.screening import LaterTwins
-from oblivia.store.snapshot import FILES, MANIFEST, OWN_NAMES, SCRATCH, Snapshot, read_manifest
+from oblivia.store.purging import names, old_checkpoints
+from oblivia.store.snapshot import (
+    CHECKPOINTS,
+    FILES,
+    MANIFEST,
+    OWN_NAMES,
+    SCRATCH,
+    UNFINISHED,
+    Snapshot,
+    read_manifest,
+)
 from oblivia.tables.databases.database import Database
 from oblivia.tables.limits import BATCH_ROWS
 from oblivia.tables.options import ReadOptions
@@ -29,6 +39,7 @@ from oblivia.workspace.scanning.models import Models, last_erasure
 from oblivia.workspace.scanning.results import Trace, TraceKind, UnreadKind
 
 _NAMED = "a partition folder is named for an erased person"
+_UNFINISHED = "It holds an unfinished model, which may have learnt from erased people. Delete it."
 
 
 class Search:
@@ -51,6 +62,8 @@ class Search:
         for path in sorted(self._snapshot.root.iterdir()):
             if path.name not in OWN_NAMES:
                 self._found(path, "stray", "not a file of the workspace, so no request purges it")
+        for path in old_checkpoints(root := self._snapshot.root, read_manifest(root)):
+            self._found(path, "stray", "a checkpoint from before the last change, which was not deleted")
         for path in track(list(self._files(folders, exclude)), "Searching"):
             try:
                 self._inspect(path)
@@ -118,6 +131,9 @@ class Search:
         if not children and self._is_erased(_keys_of(folder)):
             self._found(folder, "rows", _NAMED)
         if not (folder / MANIFEST).is_file():
+            if (folder / UNFINISHED).is_file() and names(folder / CHECKPOINTS):
+                self._skip(folder / CHECKPOINTS, _UNFINISHED, "copy")
+                children.remove(folder / CHECKPOINTS)
             return children
         try:
             other = Snapshot(folder, read_manifest(folder))
@@ -135,6 +151,8 @@ class Search:
         except ObliviaError as cause:
             self._skip(folder, str(cause), "copy")
         # A backup that was made over an older one keeps that one's files.
+        if not ours and old_checkpoints(folder, other.manifest):
+            self._skip(folder / CHECKPOINTS, _UNFINISHED, "copy")
         listed = {other.file(name).path.name for name in other.names()}
         left = [
             *(folder / SCRATCH).glob("*"),
@@ -177,7 +195,7 @@ class Search:
             if old := self._models.old(item, sha256):
                 self._found(path, "model", f"{member}: {old}" if member else old)
             elif self._models.is_part(sha256):
-                for detail in self._rows_in_part(item):
+                for detail in self._rows_in_part(item) if self._models.may_hold_rows(item) else ():
                     self._found(path, "rows", f"{member}: {detail}" if member else detail)
                 return True
             return bool(old) or self._models.is_clean(item, sha256)
@@ -195,7 +213,7 @@ class Search:
             self.files_searched += 1
 
     def _rows_in_part(self, item: pieces.SearchedFile) -> list[str]:
-        """A script may copy any table into its model's folder. What cannot be read there is the model."""
+        """What cannot be read in a model's folder is the model."""
         findings, size = Findings(self.erased), item.file.seek(0, os.SEEK_END)
         item.file.seek(0)
         for piece in Unpacker(self.erased.sought, size, lambda *_: False).pieces(item):

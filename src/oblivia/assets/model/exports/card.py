@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from oblivia.assets.model.exports.strays import strays
 from oblivia.core.errors import InputError, ObliviaError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.hashing import sha256, sha256_of_file
 from oblivia.core.records import Record, from_json, read_limited
 from oblivia.features.encoder import Encoder
-from oblivia.models.folders import ExportedFolder, hashes_in, pack, stored_hashes
+from oblivia.models.folders import ExportedFolder, check_name, files_in, hashes_of, stored_hashes
 from oblivia.models.kinds import kind_named
 from oblivia.models.settings import SETTINGS, ModelSettings
 from oblivia.models.state import ENCODER, STATE, State
@@ -54,19 +55,38 @@ def card_of(snapshot: Snapshot, state: State | None = None) -> Card:
         preprocessing=encoder,
         # Commands and folders are the operator's own business, and the model needs none.
         settings=replace(settings, script=None, factory_folder=None),
-        model_files=stored_hashes(snapshot.file(kind_named(settings.model).model_file)),
+        model_files=stored_hashes(snapshot, kind_named(settings.model).model_file),
     )
     return replace(card, export_sha256=_hash_of(card.to_dict()))
 
 
-def model_name(card: Card) -> str:
-    """Of the file or the folder beside the card."""
-    return kind_named(card.settings.model).model_file if card.model_files is None else MODEL_FOLDER
+def flat_files(card: Card) -> dict[str, str]:
+    """The hashes of a folder's files if those lie directly beside the card, and otherwise nothing."""
+    if not card.model_files or not kind_named(card.settings.model).flat_export:
+        return {}
+    for name in card.model_files:  # A card may have come from anyone, and these names are read and deleted.
+        check_name(name, CARD)
+        if name.partition("/")[0].casefold() == CARD:
+            raise InputError(f"The model has a file named {CARD}, which an export needs for itself.")
+    return card.model_files
+
+
+def model_path(folder: Path, card: Card) -> Path:
+    """The file or the folder that is the model."""
+    if card.model_files is None:
+        return folder / kind_named(card.settings.model).model_file
+    return folder if flat_files(card) else folder / MODEL_FOLDER
+
+
+def model_names(card: Card) -> set[str]:
+    """Of all that is beside the card."""
+    return {name.partition("/")[0] for name in flat_files(card)} or {model_path(Path(), card).name}
 
 
 def exported_model(folder: Path, card: Card) -> StoredFile:
-    form = StoredFile if card.model_files is None else ExportedFolder
-    return form(folder / model_name(card), card.model_sha256)
+    if card.model_files is None:
+        return StoredFile(model_path(folder, card), card.model_sha256)
+    return ExportedFolder(model_path(folder, card), card.model_sha256, tuple(flat_files(card)) or None)
 
 
 def way_to_a_model(settings: ModelSettings) -> str:
@@ -78,6 +98,17 @@ def way_to_a_model(settings: ModelSettings) -> str:
 
 def read_export(folder: Path, error: type[ObliviaError] = InputError) -> Card:
     """The card of an export, once it is clear that neither it nor the weights have changed."""
+    card = read_card(folder, error)
+    model = model_path(folder, card)
+    if card.model_files is not None:
+        _check_folder(model, card, error)
+    elif not model.is_file() or sha256_of_file(model) != card.model_sha256:
+        raise error(f"{model} is missing, or is not the file that {CARD} describes. Export the model again.")
+    return card
+
+
+def read_card(folder: Path, error: type[ObliviaError] = InputError) -> Card:
+    """The card alone, with no look at the model."""
     path = folder / CARD
     content = read_limited(path)
     fields = from_json(content, dict[str, Any], str(path), error)
@@ -86,28 +117,35 @@ def read_export(folder: Path, error: type[ObliviaError] = InputError) -> Card:
     expected = _hash_of(fields) if card.format > 1 else None
     if card.export_sha256 != expected or not _is_coherent(card):
         raise error(f"{path} was changed after it was exported. Export the model again.")
-    model = folder / model_name(card)
-    if card.model_files is not None:
-        _check_folder(model, card.model_files, card.model_sha256, error)
-    elif not model.is_file() or sha256_of_file(model) != card.model_sha256:
-        raise error(f"{model} is missing, or is not the file that {CARD} describes. Export the model again.")
     return card
 
 
-def _check_folder(model: Path, hashes: dict[str, str], model_sha256: str, error: type[ObliviaError]) -> None:
-    advice = "Export the model again, to a new folder."
+def _check_folder(model: Path, card: Card, error: type[ObliviaError]) -> None:
+    advice, hashes, flat = (
+        "Export the model again, to a new folder.",
+        card.model_files or {},
+        flat_files(card),
+    )
     if not model.is_dir():
         raise error(f"{model} is missing, or is not the folder that {CARD} describes. {advice}")
     try:
-        content = pack(model)
+        if flat:
+            files = {name: model / name for name in flat if (model / name).is_file()}
+        else:
+            files = files_in(model, str(model))
+        added, found = strays(model, flat) if flat else [], hashes_of(files, str(model))
     except InputError as cause:
         raise error(f"{model} is not the folder that {CARD} describes. {cause}") from None
-    found = hashes_in(content)
-    for name in sorted(found.keys() | hashes.keys()):
-        if found.get(name) != hashes.get(name):
-            how = "removed" if name not in found else "changed" if name in hashes else "added"
+    for name in sorted(found.files.keys() | hashes.keys()):
+        if found.files.get(name) != hashes.get(name):
+            how = "removed" if name not in found.files else "changed" if name in hashes else "added"
             raise error(f"{name!r} in {model} was {how} after the export. {advice}")
-    if sha256(content) != model_sha256:
+    if added:
+        raise error(
+            f"{str(added[0].relative_to(model))!r} in {model} was added after the export, and may change "
+            "what from_pretrained loads. Move it away."
+        )
+    if found.model_sha256 != card.model_sha256:
         raise error(f"{model} is not the folder that {CARD} describes. {advice}")
 
 

@@ -5,36 +5,39 @@ from pathlib import Path
 from typing import Literal
 
 from oblivia.assets.model.change import Change
-from oblivia.assets.model.exports.card import CARD, Card, card_of, model_name
-from oblivia.assets.model.exports.replacing import model_to_retire
+from oblivia.assets.model.exports.card import CARD, Card, card_of, flat_files, model_names, model_path
+from oblivia.assets.model.exports.replacing import check_destination, names_to_retire
 from oblivia.bookkeeping import journal
 from oblivia.core.errors import InputError
-from oblivia.core.files import outgoing, retire, sync
+from oblivia.core.files import lead, outgoing, retire, sync
 from oblivia.core.records import to_json
 from oblivia.core.signals import uninterrupted
-from oblivia.models.folders import unpack
+from oblivia.models.folders import unpack_into
 from oblivia.models.state import STATE, Copy, State
 
 
 def export(change: Change, folder: Path) -> Path:
-    """Returns the path of the model's file or folder."""
+    """Returns the path of the model's file or folder, which for a flat export is `folder` itself."""
     card = card_of(change.files)
-    model_to_retire(folder, card)
-    content = change.files.read(change.kind.model_file)
+    check_destination(folder, card)
     with ExitStack() as stack:
-        described, model = ((folder / name).resolve() for name in (CARD, model_name(card)))
-        # There is one draft, unless a file of the export is a link to another folder.
-        parents = sorted({described.parent, model.parent})
+        described = (folder / CARD).resolve()
+        # A file of an export may be a link to another folder, which then needs a draft of its own.
+        model = model_path(folder, card).resolve()
+        home, names = (model, model_names(card)) if flat_files(card) else (model.parent, {model.name})
+        parents = sorted({described.parent, home})
         drafts = {parent: stack.enter_context(change.files.draft(parent)) for parent in parents}
-        new = outgoing(drafts[model.parent], model.name)
-        _write(card, content, outgoing(drafts[described.parent], described.name), new)
-        # Asked again, since a large model takes a while to write.
-        if old := model_to_retire(folder, card):
-            if old.parent.resolve() != model.parent:
+        new = [outgoing(drafts[home], name) for name in sorted(names)]
+        written = new[0].parent if flat_files(card) else new[0]
+        _write(change, card, outgoing(drafts[described.parent], described.name), written)
+        # The old files go before their card and the new ones come after theirs, so each always has one.
+        lead(drafts[described.parent], described.name)
+        if old := names_to_retire(folder, card):
+            if home != folder.resolve():
                 raise InputError(
-                    f"{folder / model_name(card)} is a link. Remove it, or choose another folder."
+                    f"{model_path(folder, card)} is a link. Remove it, or choose another folder."
                 )
-            retire(drafts[model.parent], old.name, successor=new)
+            retire(drafts[home], old, successors=new)
         # Until the new files are in place, an earlier export is still there and must keep its record.
         replacing = any(copy.path == str(folder.resolve()) for copy in change.state.copies)
         if not replacing:
@@ -46,12 +49,12 @@ def export(change: Change, folder: Path) -> Path:
                 _note_copy(change, "export", folder)
                 change.files.put_record(STATE, change.state)
                 change.files.commit()
-    return folder / model_name(card)
+    return model_path(folder, card)
 
 
 def write_export(change: Change, card: Card, folder: Path) -> None:
     """Into a folder of a draft. The caller records the copy."""
-    _write(card, change.files.read(change.kind.model_file), folder / CARD, folder / model_name(card))
+    _write(change, card, folder / CARD, model_path(folder, card))
 
 
 def record_copy(change: Change, kind: Literal["export", "proof"], path: Path) -> None:
@@ -77,12 +80,14 @@ def confirm_export(change: Change, place: str) -> None:
     change.files.put_record(STATE, change.state)
 
 
-def _write(card: Card, content: bytes, described: Path, model: Path) -> None:
+def _write(change: Change, card: Card, described: Path, model: Path) -> None:
+    content = change.files.read(change.kind.model_file)
     described.write_bytes(to_json(card, indent=2))
     if card.model_files is None:
         model.write_bytes(content)
     else:
-        unpack(content, model)
+        model.mkdir(exist_ok=True)
+        unpack_into(content, model)
         for path in model.rglob("*"):
             sync(path)
 
