@@ -1,7 +1,8 @@
 """What a workspace needs to know of a kind of model before it loads any of that kind's libraries."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
 from oblivia.core.evidence import Guarantee
 from oblivia.core.tasks import Task
@@ -48,6 +49,10 @@ class Kind(ABC):
     def usual_recipe(self, name: str, task: Task) -> Recipe:
         """What --epochs and the like change."""
         return Recipe()
+
+    def usual_picture_size(self, name: str, task: Task, params: Mapping[str, Any]) -> int | None:
+        """The side at which to store pictures, if the model has one of its own."""
+        return None
 
     @abstractmethod
     def learner(self, settings: ModelSettings, runtime: Runtime) -> Learner:

@@ -86,7 +86,7 @@ class Embedder:
         rest: list[object] = [getattr(model.config, key, None) for key in SETTINGS]
         if not self.reads_pictures:
             rest += [sorted(self._tokenizer.get_vocab().items()), self._tokenizer(PROBE)["input_ids"]]
-            self._most_tokens = min(MAX_TOKENS, self._tokenizer.model_max_length, *_positions(model))
+            self._most_tokens = min(MAX_TOKENS, self._tokenizer.model_max_length, *position_limits(model))
         self.sha256 = hashlib.sha256(json.dumps([own, *rest]).encode()).hexdigest()
         # Version 0.1 hashed only weights, the invented ones too, which worked where those were constants.
         self._earlier_sha256 = (own, _hash_of(weights)) if self.invented else (own,)
@@ -149,7 +149,7 @@ class Embedder:
         return torch.nn.functional.normalize(vectors.mean(1))
 
 
-def _positions(model: nn.Module) -> Iterator[int]:
+def position_limits(model: nn.Module) -> Iterator[int]:
     """How many tokens each table of positions can number. RoBERTa's starts after its padding."""
     for name, table in model.named_modules():
         if isinstance(table, nn.Embedding) and name.rpartition(".")[2] in POSITION_TABLES:

@@ -11,6 +11,7 @@ from oblivia.core.errors import InputError, unknown
 from oblivia.core.progress import track
 from oblivia.networks.batches import MASK_KEY, Inputs, each, tensors
 from oblivia.networks.examples import Examples
+from oblivia.networks.memory import enough_memory
 from oblivia.networks.outputs import Endings, before_ending, columns_of, may_be_probabilities
 from oblivia.networks.runtime import device_of, seeded
 
@@ -19,6 +20,8 @@ BATCH_VALUES = 2**19
 MIN_BATCH, MAX_BATCH, TOKEN_BATCH = 16, 2048, 64
 FEATURE_MAP_SIDE = 4
 PROBE_ROWS = 8
+GIVES_LOGITS = "oblivia_gives_logits"
+"""An attribute that is set on a model whose outputs are known to be logits, whatever they look like."""
 
 
 def forward(model: nn.Module, inputs: Inputs, weight: Tensor | None = None, *, undo: bool = False) -> Tensor:
@@ -64,6 +67,8 @@ def output_width(model: nn.Module, examples: Examples) -> int:
 
 def needs_undoing(model: nn.Module, rows: Examples | Inputs) -> bool:
     """Whether the model may end in a softmax or a sigmoid, going by its answers for the first few rows."""
+    if getattr(model, GIVES_LOGITS, False):
+        return False
     with mode(model, training=False), seeded(0), torch.no_grad():
         if isinstance(rows, Examples):
             rows = rows.inputs(torch.arange(min(PROBE_ROWS, len(rows))))
@@ -169,7 +174,8 @@ def _collect(model: nn.Module, examples: Examples, read: Callable[[Inputs], Tens
 @contextmanager
 def _taking_rows() -> Iterator[None]:
     try:
-        yield
+        with enough_memory("Scoring", "Choose a smaller model, or a larger machine."):
+            yield
     except (RuntimeError, TypeError, IndexError) as cause:
         raise InputError(f"The model cannot take these rows: {cause}. Check their shape.") from cause
 

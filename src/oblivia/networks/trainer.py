@@ -21,6 +21,7 @@ from oblivia.networks.examples import Examples
 from oblivia.networks.factory import Factory
 from oblivia.networks.inference import forward, forward_number, mode, needs_undoing
 from oblivia.networks.losses import cross_entropy, squared_error
+from oblivia.networks.memory import enough_memory
 from oblivia.networks.optimiser import Optimiser
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.runtime import Device, device_of, repeatable, resolve_device, seed_torch, seeded
@@ -108,6 +109,12 @@ class Trainer:
 
     def run(self, until: int | None = None) -> None:
         """Train until `until` steps are done in all, or to the end of the schedule."""
+        self.advance(until)
+        if not all(weight.isfinite().all() for weight in self.model.parameters()):
+            raise self._diverged()
+
+    def advance(self, until: int | None = None) -> None:
+        """`run` without its last look at every weight, for a caller that takes one step at a time."""
         end = self._schedule.steps if until is None else min(until, self._schedule.steps)
         with (
             seeded(self._schedule.seed(self.step)),
@@ -115,6 +122,7 @@ class Trainer:
             mode(self.model, training=True, freeze_statistics=self._freeze_statistics),
             self._scheduled_dropout(),
             torch.enable_grad(),
+            enough_memory("Training", "Lower the batch size, or use a larger machine."),
         ):
             for step in track(range(self.step, end), "Training"):
                 try:
@@ -127,8 +135,6 @@ class Trainer:
                 self.step = step + 1
                 if self.step % CHECK_EVERY_STEPS == 0 and not loss.isfinite():
                     raise self._diverged()
-        if not all(weight.isfinite().all() for weight in self.model.parameters()):
-            raise self._diverged()
 
     def state(self) -> dict[str, Tensor]:
         """A copy of all that later steps depend on: weights, buffers, the optimiser's state and the step."""

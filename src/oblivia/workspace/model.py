@@ -176,7 +176,12 @@ class Workspace(BaseWorkspace):
             ignore=[ignore] if isinstance(ignore, str) else ignore,
             options=reading,
             path_column=path_column,
-            picture_size=picture_size or (EMBEDDED_PICTURE_SIZE if embed else None),
+            picture_size=picture_size
+            or (
+                EMBEDDED_PICTURE_SIZE
+                if embed
+                else kind_named(name).usual_picture_size(name, task, params or {})
+            ),
             id_kind=None if declared_kind(id_kind) == "text" else id_kind,
             types=types,
             as_held=kind_named(name).takes_held_cells,

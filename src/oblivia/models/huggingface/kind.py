@@ -1,11 +1,13 @@
 """`--model hf:NAME_OR_FOLDER`."""
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from oblivia.core.errors import InputError, listing
+from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.evidence import Guarantee
 from oblivia.core.tasks import Task
 from oblivia.models.kind import Kind
@@ -19,7 +21,7 @@ PREFIX = "hf:"
 MODEL_FILE = "model.folder"
 
 LANGUAGE_RECIPE = Recipe(epochs=3.0, learning_rate=1e-3, batch_size=8)
-CLASSIFIER_RECIPE = Recipe(epochs=3.0, learning_rate=5e-5, batch_size=16)
+CLASSIFIER_RECIPE = Recipe(epochs=3.0, learning_rate=5e-5, batch_size=16, warmup_steps=10)
 _PARAMS: dict[Task, tuple[str, ...]] = {
     "classification": ("max_tokens", "revision"),
     "language": ("r", "lora_alpha", "target_modules", "max_tokens", "revision"),
@@ -29,7 +31,7 @@ _PARAMS: dict[Task, tuple[str, ...]] = {
 class HuggingFaceKind(Kind):
     names = (f"{PREFIX}NAME_OR_FOLDER",)
     description = "Hugging Face models"
-    options = frozenset({"recipe", "params", "shards", "weights"})
+    options = frozenset({"recipe", "params", "shards", "weights", "classes"})
     tasks = ("classification", "language")
     model_file = MODEL_FILE
 
@@ -46,13 +48,24 @@ class HuggingFaceKind(Kind):
     def usual_recipe(self, name: str, task: Task) -> Recipe:
         return LANGUAGE_RECIPE if task == "language" else CLASSIFIER_RECIPE
 
+    def usual_picture_size(self, name: str, task: Task, params: Mapping[str, Any]) -> int | None:
+        if task != "classification":
+            return None
+        from oblivia.models.huggingface.classifier.pictures import usual_side
+
+        return usual_side(_base_model(name, params))
+
     def learner(self, settings: ModelSettings, runtime: Runtime) -> Learner:
         if settings.schema.task == "language":
             from oblivia.models.huggingface.language.shards import RoutedLearner
             from oblivia.models.huggingface.language.single import SingleLearner
 
             return (SingleLearner if settings.shards == 1 else RoutedLearner)(settings, runtime)
-        raise NotImplementedError
+        from oblivia.models.huggingface.classifier.learners import ShardedClassifier, SingleClassifier
+
+        return (SingleClassifier if settings.shards == 1 else ShardedClassifier)(
+            settings, runtime, self.model_file
+        )
 
     def completed(self, settings: ModelSettings, runtime: Runtime) -> ModelSettings:
         task = settings.schema.task
@@ -61,6 +74,8 @@ class HuggingFaceKind(Kind):
             raise InputError("A Hugging Face model reads the rows itself. Drop --embed.")
         if settings.own_weights and settings.shards > 1:
             raise InputError("Oblivia trains each shard itself. Drop --shards, or --weights.")
+        if settings.classes and not (settings.own_weights and task == "classification"):
+            raise InputError("--classes names the logits of a classifier that --weights gives. Drop it.")
         if strange := sorted(set(settings.params) - set(_PARAMS[task])):
             raise InputError(
                 f"--param has {listing(strange)}, which --task {task} does not take. "
@@ -69,8 +84,13 @@ class HuggingFaceKind(Kind):
         for name in ("r", "lora_alpha", "max_tokens"):
             if type(value := settings.params.get(name, 1)) is not int or value < 1:
                 raise InputError(f"--param gives {name} the value {value!r}. Give a whole number from 1.")
-        revision = settings.params.get("revision")
-        base = BaseModel.pinned(settings.model.removeprefix(PREFIX), revision and str(revision))
+        base = _base_model(settings.model, settings.params)
+        if task == "classification" and settings.lacks_recipe:
+            settings = replace(settings, recipe=CLASSIFIER_RECIPE)
+            warn(
+                "No recipe came with your weights, so a retrain fine-tunes the base model by the usual one. "
+                "Give your own with --epochs, --learning-rate and --batch-size."
+            )
         recipe = settings.recipe or (
             None if settings.own_weights else self.usual_recipe(settings.model, task)
         )
@@ -78,6 +98,11 @@ class HuggingFaceKind(Kind):
 
     def retraining(self, settings: ModelSettings) -> Guarantee | None:
         return None if settings.lacks_recipe else Guarantee.EXACT
+
+
+def _base_model(name: str, params: Mapping[str, Any]) -> BaseModel:
+    revision = params.get("revision")
+    return BaseModel.pinned(name.removeprefix(PREFIX), revision and str(revision))
 
 
 def _is_factory(name: str) -> bool:

@@ -29,6 +29,7 @@ from oblivia.unlearning.request import NetworkRequest
 
 class NeuralLearner(Learner):
     needs_variety = False
+    model_file = WEIGHTS
 
     def __init__(self, settings: ModelSettings, runtime: Runtime) -> None:
         super().__init__(settings, runtime)
@@ -50,8 +51,8 @@ class NeuralLearner(Learner):
             raise InputError("A model that predicts a number has no classes. Drop --classes.")
 
     def scorer(self, model: StoredFile, encoder: Encoder) -> Scorer:
-        pipeline = self._pipeline(encoder)
-        return pipeline.scorer(self._load(pipeline, model))
+        pipeline, network = self._opened(model, encoder)
+        return pipeline.scorer(network)
 
     @abstractmethod
     def _load(self, pipeline: Pipeline, file: StoredFile) -> nn.Module: ...
@@ -59,8 +60,13 @@ class NeuralLearner(Learner):
     def _present(self, job: Job) -> tuple[Pipeline, nn.Module]:
         """The model before the change, and its pipeline."""
         assert job.encoder is not None
-        pipeline = self._pipeline(job.encoder, job)
-        return pipeline, self._load(pipeline, job.files.file(WEIGHTS))
+        return self._opened(job.files.file(self.model_file), job.encoder, job)
+
+    def _opened(
+        self, file: StoredFile, encoder: Encoder, job: Job | None = None
+    ) -> tuple[Pipeline, nn.Module]:
+        pipeline = self._pipeline(encoder, job)
+        return pipeline, self._load(pipeline, file)
 
     def _fresh_pipeline(self, job: Job) -> Pipeline:
         """Preprocessing fitted to the present rows. The user's own network keeps the classes that it has."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import msgspec
 from torch import nn
@@ -10,7 +11,7 @@ from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.hashing import sha256_of_file
 from oblivia.forgetting.methods import METHODS
-from oblivia.models.learner import WEIGHTS, Erased, Job, Trained, unchanged
+from oblivia.models.learner import Erased, Job, Trained, unchanged
 from oblivia.models.neural.learner import NeuralLearner
 from oblivia.models.neural.own_model import ORIGIN, import_weights, origin_of
 from oblivia.models.neural.pipeline import Pipeline
@@ -25,8 +26,6 @@ from oblivia.unlearning.request import NetworkRequest
 from oblivia.unlearning.routes import NO_METHOD, ExactRoute, plan_network, plan_without_training
 from oblivia.unlearning.timing import retrain_seconds
 
-"""The method of a request whose rows were all held out, where the weights are not those of a retrain."""
-
 
 class NetworkLearner(NeuralLearner):
     pools_requests = True
@@ -39,8 +38,8 @@ class NetworkLearner(NeuralLearner):
     def fit(self, job: Job) -> Trained:
         pipeline = self._fresh_pipeline(job)
         if job.encoder is None and self.runtime.weights is not None:
-            given = self.runtime.weights
-            trained = self._store(job, pipeline, import_weights(job, pipeline, given), "import")
+            model, given = self._imported(job, pipeline, self.runtime.weights)
+            trained = self._store(job, pipeline, model, "import")
             # The stored model has other bytes, so `scan` could not tell this file by that model's hash.
             return replace(trained, details=trained.details | {"weights_sha256": sha256_of_file(given)})
         return self._store(job, pipeline, self._train(pipeline, pipeline.examples(job.rows.training())))
@@ -54,8 +53,7 @@ class NetworkLearner(NeuralLearner):
     def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
         if not len(erased.training):
             return self._trained(job, *self._present(job), *self._without_training(job, policy))
-        name, request = WEIGHTS, self._request(job, erased)
-        before = job.files.file(name).sha256
+        request, before = self._request(job, erased), job.files.file(self.model_file).sha256
         refits: list[Trained] = []
         result = path.erase(request, policy, self._exact_routes(job, request, refits))
         if refits:
@@ -63,8 +61,8 @@ class NetworkLearner(NeuralLearner):
         else:
             assert job.encoder is not None
             assert result.model is not None
-            job.files.put(name, to_bytes(result.model))
             pipeline = self._pipeline(job.encoder)
+            self._put(job, result.model)
             trained = self._trained(job, pipeline, result.model, result.method, result.guarantee)
         return replace(
             trained,
@@ -74,7 +72,7 @@ class NetworkLearner(NeuralLearner):
         )
 
     def _if_unchanged(self, job: Job, before: str, guarantee: Guarantee, policy: Policy) -> tuple[str, ...]:
-        if guarantee != Guarantee.ATTESTED or job.files.file(WEIGHTS).sha256 != before:
+        if guarantee != Guarantee.ATTESTED or job.files.file(self.model_file).sha256 != before:
             return ()
         return unchanged(policy, "The trainer", "It must train a new model on the rows that it is given.")
 
@@ -84,6 +82,13 @@ class NetworkLearner(NeuralLearner):
 
     def _load(self, pipeline: Pipeline, file: StoredFile) -> nn.Module:
         return load_into(pipeline.blank(), from_bytes(file.read()), "the workspace's weights").eval()
+
+    def _put(self, job: Job, model: nn.Module) -> None:
+        job.files.put(self.model_file, to_bytes(model))
+
+    def _imported(self, job: Job, pipeline: Pipeline, given: Path) -> tuple[nn.Module, Path]:
+        """The user's own trained model, and the file that holds its weights."""
+        return import_weights(job, pipeline, given), given
 
     def _request(self, job: Job, erased: Erased) -> NetworkRequest:
         request = super()._request(job, erased)
@@ -110,7 +115,7 @@ class NetworkLearner(NeuralLearner):
 
     def _store(self, job: Job, pipeline: Pipeline, model: nn.Module, method: str = "retrain") -> Trained:
         attested = self.settings.own_trainer or method == "import"
-        job.files.put(WEIGHTS, to_bytes(model))
+        self._put(job, model)
         job.files.put_record(ORIGIN, msgspec.structs.replace(origin_of(job), attested=attested))
         guarantee = Guarantee.ATTESTED if attested else Guarantee.EXACT
         return replace(self._trained(job, pipeline, model, method, guarantee), retrained=True)

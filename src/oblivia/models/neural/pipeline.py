@@ -88,6 +88,9 @@ class Pipeline:
             )
         # More threads would change the last bits. A perceptron gains little, and shards use workers.
         threads = 1 if self.settings.model == "mlp" or self.settings.shards > 1 else None
+        return self._run(examples, recipe, seed, threads)
+
+    def _run(self, examples: Examples, recipe: Recipe, seed: int, threads: int | None) -> nn.Module:
         undo = self.settings.undo_ending
         return train(
             self.start, examples, recipe, seed=seed, device=self.device, threads=threads, undo_ending=undo
@@ -141,11 +144,11 @@ class Pipeline:
     def _source(self, rows: pa.Table) -> Source:
         schema = self.settings.schema
         if self.preprocess is not None:
-            return _Prepared(rows, partial(_preprocessed, self.preprocess, schema))
+            return PreparedRows(rows, partial(_preprocessed, self.preprocess, schema))
         if self.factory is None:
             return Tensors(batches.as_inputs(network_inputs(rows, schema, self.encoder), "the rows"))
         if schema.picture_size is not None:  # As floats they would take four times the memory.
-            return _Prepared(rows, partial(self._own_inputs, tokens=False))
+            return PreparedRows(rows, partial(self._own_inputs, tokens=False))
         return Tensors(self._own_inputs(rows, tokens=self._takes_tokens))
 
     @cached_property
@@ -157,7 +160,7 @@ class Pipeline:
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class PreparedRows:
     """Rows that become tensors a batch at a time, so that padding and random transforms work as usual."""
 
     table: pa.Table

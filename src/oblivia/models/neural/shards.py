@@ -20,7 +20,7 @@ from oblivia.core.hashing import derive_seed
 from oblivia.core.progress import track
 from oblivia.dataset.intake import training_rows
 from oblivia.dataset.parts import column, read_rows
-from oblivia.models.learner import WEIGHTS, Erased, Job, Trained
+from oblivia.models.learner import Erased, Job, Trained
 from oblivia.models.neural.learner import NeuralLearner
 from oblivia.models.neural.pipeline import Pipeline
 from oblivia.models.settings import ModelSettings, Runtime
@@ -72,19 +72,27 @@ class ShardedLearner(NeuralLearner):
         return self._retrain(job, self._touched([erased.training]), "shards")
 
     def _load(self, pipeline: Pipeline, file: StoredFile) -> nn.Module:
-        return _ensemble(pipeline, from_bytes(file.read()))
+        return _ensemble(pipeline, self._weights(pipeline, file))
+
+    def _weights(self, pipeline: Pipeline, file: StoredFile) -> dict[str, Tensor]:
+        """Under the names that they have in an `Ensemble`."""
+        return from_bytes(file.read())
+
+    def _put(self, job: Job, pipeline: Pipeline, weights: dict[str, Tensor]) -> nn.Module:
+        """Store such weights, and return their ensemble."""
+        job.files.put(self.model_file, to_bytes(weights))
+        return _ensemble(pipeline, weights)
 
     def _retrain(self, job: Job, touched: set[int], method: str) -> Trained:
-        pipeline, name = self._fresh_pipeline(job), WEIGHTS
+        pipeline = self._fresh_pipeline(job)
         stale = self._stale(job, pipeline, touched)
         everything = len(stale) == self.settings.shards
-        old = {} if everything else from_bytes(job.files.read(name))
+        old = {} if everything else self._weights(pipeline, job.files.file(self.model_file))
         weights = {key: tensor for key, tensor in old.items() if int(key.split(".")[1]) not in stale}
         results = self.runtime.workers.map(partial(_train_shard, pipeline, job.rows.parts()), sorted(stale))
         for content in track(results, "Training shards", total=len(stale)):
             weights |= from_bytes(content)
-        job.files.put(name, to_bytes(weights))
-        trained = self._trained(job, pipeline, _ensemble(pipeline, weights), method, Guarantee.EXACT)
+        trained = self._trained(job, pipeline, self._put(job, pipeline, weights), method, Guarantee.EXACT)
         counts = shard_counts(self.settings.shards, len(stale))
         return replace(trained, retrained=everything, details=trained.details | counts)
 

@@ -1,0 +1,1 @@
+"""A pretrained model, fine-tuned as a classifier of text or of pictures."""
