@@ -14,6 +14,8 @@ from oblivia import (
     write_report,
 )
 from oblivia.models import kinds
+from oblivia.models.huggingface.kind import PREFIX
+from tests.models.huggingface.tiny_classifiers import encoder
 from tests.models.script.scripts import TRAIN, python
 from tests.models.toy import NearestMean, ToyKind
 from tests.support import SMALL, as_table, contents, found_in, make_rows, without
@@ -38,9 +40,12 @@ def variants(kind):
     options = {"model": next(iter(kind.names), None)}
     for option in kind.options & set(QUICK):
         options |= QUICK[option]
+    if pretrained := str(options["model"]).startswith(PREFIX):
+        options["params"] = {}
     yield pytest.param(options, id=kind.description)
     if "shards" in kind.options:
-        yield pytest.param(options | {"shards": 2}, id=f"{kind.description} in shards")
+        marks = [pytest.mark.slow] * pretrained
+        yield pytest.param(options | {"shards": 2}, id=f"{kind.description} in shards", marks=marks)
     if "regression" in kind.tasks and "script" not in kind.options:
         weighted = {"task": "regression", "label": "age", "row_weight": "weight"}
         yield pytest.param(options | weighted, id=f"{kind.description}, for a number, with weights")
@@ -53,8 +58,15 @@ def with_the_toy(monkeypatch):
     monkeypatch.setattr(kinds, "KINDS", KINDS)
 
 
+@pytest.fixture(scope="module")
+def base_model(tmp_path_factory):
+    return encoder(tmp_path_factory.mktemp("base"), ["age note town", " Aalen Brest Cork felt still"])
+
+
 @pytest.fixture(params=[variant for kind in KINDS for variant in variants(kind)])
 def options(request):
+    if str(request.param["model"]).startswith(PREFIX):
+        return request.param | {"model": f"{PREFIX}{request.getfixturevalue('base_model')}"}
     return request.param
 
 

@@ -17,7 +17,7 @@ WORDS = {
 }
 FILLERS = ["the", "a", "we", "saw", "had", "some", "fine"]
 VOCABULARY = [f" {word} .{word}" for words in (*WORDS.values(), FILLERS) for word in words]
-RECIPE = Recipe(epochs=6, learning_rate=3e-3, batch_size=16)
+RECIPE = Recipe(epochs=12, learning_rate=1e-2, batch_size=16)
 BRIEF = Recipe(epochs=1, learning_rate=3e-3, batch_size=16)
 
 
@@ -34,7 +34,7 @@ def encoder(folder, texts=VOCABULARY, *, head="BertForMaskedLM", context=48, **o
 
     tokenizer = tokenizer_of(texts)
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
-    sizes |= {"vocab_size": len(tokenizer), "max_position_embeddings": context, "initializer_range": 0.2}
+    sizes |= {"vocab_size": len(tokenizer), "max_position_embeddings": context, "hidden_dropout_prob": 0.0}
     kind = getattr(transformers, head)
     return _saved(folder, lambda: kind(kind.config_class(pad_token_id=2, **sizes | options)), tokenizer)
 
@@ -116,7 +116,7 @@ def served(folder, *, texts=None, pictures=None):
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
         inputs = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
     model, report = loader.from_pretrained(folder, output_loading_info=True)
-    assert not report["missing_keys"] and not report["unexpected_keys"]
+    assert [*report["missing_keys"], *report["unexpected_keys"]] == []
     with torch.no_grad():
         probabilities = model(**inputs).logits.softmax(1).numpy()
     return {name: probabilities[:, position] for position, name in model.config.id2label.items()}

@@ -48,14 +48,13 @@ def own_classes(folder: Path, labels: Sequence[str], given: Sequence[str] | None
             "class a row, or bring this model with --retrain-command."
         )
     named = [str(name) for _, name in sorted(config.id2label.items())]
-    positions = [str(position) for position in range(len(named))]
-    if given is None and set(labels) <= set(positions) and not set(labels) <= set(named):
-        named = positions  # As in a data set of Hugging Face's, whose labels are numbers.
-    elif given is None and named[0] == "LABEL_0" and not set(labels) <= set(named):
-        raise InputError(
-            f"The config.json in {folder} names no classes. List them with --classes, in the order of the "
-            "model's logits."
-        )
+    if given is None and named[0] == "LABEL_0" and not set(labels) <= set(named):  # Nobody named them.
+        named = [str(position) for position in range(len(named))]
+        if not set(labels) <= set(named):
+            raise InputError(
+                f"The config.json in {folder} names no classes. List them with --classes, in the order of "
+                "the model's logits."
+            )
     classes = classes_for(len(named), labels, given or named)
     check_labels(labels, classes)
     return classes

@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 import pyarrow as pa
 from torch import Tensor, nn
 
-from oblivia.core.errors import warn
+from oblivia.core.errors import InputError, warn
 from oblivia.core.evidence import Guarantee
 from oblivia.features.encoder import Encoder
 from oblivia.models.folders import _parts, folder_details, pack
-from oblivia.models.huggingface.classifier.blueprint import WEIGHTS_FILE, Blueprint
+from oblivia.models.huggingface.classifier.blueprint import CONFIG, WEIGHTS_FILE, Blueprint
 from oblivia.models.huggingface.classifier.importing import import_classifier, own_classes
 from oblivia.models.huggingface.classifier.pipeline import FineTuning
 from oblivia.models.huggingface.classifier.texts import TextReader
@@ -90,6 +90,10 @@ class _FineTuner(NeuralLearner):
         for name, content in _parts(file.read()):
             shard, _, own = name.partition("/") if self.settings.shards > 1 else ("", "", name)
             folders[shard.removeprefix(SHARD_PREFIX)][own] = content
+        if not folders or any({CONFIG, WEIGHTS_FILE} - set(files) for files in folders.values()):
+            raise InputError(
+                f"{file.path} holds no whole Transformers folder. Export or retrain the model again."
+            )
         blueprint = Blueprint.of_files(next(iter(folders.values())), self.settings.schema, self._base.name)
         networks = {
             shard: blueprint.network(from_bytes(bytes(files[WEIGHTS_FILE])), encoder.classes)

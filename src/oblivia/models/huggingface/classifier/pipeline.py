@@ -1,4 +1,4 @@
-"""From rows to a fine-tuned classifier: the networks' own training, from a base model and with checkpoints."""
+"""From rows to a fine-tuned classifier: the networks' training, from a base model and with checkpoints."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
