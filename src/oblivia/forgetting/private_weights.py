@@ -98,10 +98,15 @@ def _readers(model: nn.Module, rows: Examples) -> tuple[dict[str, Reader], int]:
     readers = {
         name: layer
         for position, (name, layer) in enumerate(called)
-        if isinstance(layer, Reader) and layer.weight.requires_grad
+        if isinstance(layer, Reader) and layer.weight.requires_grad and not _counts_positions(name, layer)
         if position == 0 or not isinstance(layer, nn.Linear)
     }
     return readers, sum(name in readers for name, _ in called)
+
+
+def _counts_positions(name: str, layer: nn.Module) -> bool:
+    """Such a table, as in BART, is given the rows themselves, and works out its indices from their length."""
+    return "position" in name and isinstance(layer, nn.Embedding) and type(layer) is not nn.Embedding
 
 
 def _uses(

@@ -35,6 +35,7 @@ from tests.models.huggingface.tiny_classifiers import (
     convolutional,
     decoder,
     encoder,
+    encoder_decoder,
     picture_rows,
     predicted,
     served,
@@ -178,6 +179,20 @@ def test_every_approximate_method_gives_a_model_that_transformers_loads(method, 
     assert any("out of scope" in limit for limit in outcome.limits)
     assert any("Running statistics" in limit for limit in outcome.limits) == (name == "convolutional")
     assert_alike(predicted(ws, rows), served(ws.export(tmp_path / "export"), **inputs_of(rows)))
+
+
+@slow
+def test_a_word_of_the_erased_rows_alone_gets_the_bases_vector_back(tmp_path):
+    base = encoder_decoder(tmp_path / "base")
+    rows = [*ROWS, {"id": "Q", "text": "soup ~", "topic": "food"}]
+    ws, token = train(tmp_path / "ws", rows, base, recipe=BRIEF, heldout_share=0), tokenizer_of().vocab["~"]
+
+    def vector(folder):
+        return transformers.AutoModel.from_pretrained(folder).get_input_embeddings().weight[token]
+
+    assert not torch.equal(vector(ws.export(tmp_path / "before")), vector(base))
+    ws.forget(people=["Q"], method="finetune", accept=True)
+    assert torch.equal(vector(ws.export(tmp_path / "after")), vector(base))
 
 
 @slow

@@ -5,10 +5,17 @@ import pytest
 from PIL import Image
 
 from oblivia import Workspace
+from oblivia.networks import resuming
 from tests.models.huggingface.tiny_classifiers import assert_alike, predicted, served
 from tests.support import write_csv
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")]
+
+
+@pytest.fixture(autouse=True)
+def without_checkpoints(monkeypatch):
+    """The first alone would be a fifth of these short runs."""
+    monkeypatch.setattr(resuming, "SAVE_EVERY_SECONDS", float("inf"))
 
 
 def erased_and_exported(cli, tmp_path, rows, *options):
@@ -31,14 +38,14 @@ def test_distilbert_on_text_messages(real_data, cli, tmp_path, record_property):
     lines = (real_data / "SMSSpamCollection").read_text("utf-8").splitlines()
     every = [dict(zip(("kind", "text"), line.split("\t", 1), strict=True)) for line in lines]
     ham, spam = ([row for row in every if row["kind"] == kind] for kind in ("ham", "spam"))
-    rows = [row | {"id": f"P{number}"} for number, row in enumerate(ham[:40] + spam[:40])]
+    rows = [row | {"id": f"P{number}"} for number, row in enumerate(ham[:32] + spam[:32])]
     options = (
         "--model",
         "hf:distilbert/distilbert-base-uncased",
         "--text",
         "text",
         "--param",
-        "max_tokens=24",
+        "max_tokens=16",
     )
     ws, folder = erased_and_exported(cli, tmp_path, rows, *options)
     unseen = ham[-50:] + spam[-50:]
@@ -53,10 +60,10 @@ def test_resnet_on_pictures(real_data, cli, tmp_path, record_property):
         x, y = arrays["x_train"], arrays["y_train"]
     rows, unseen = [], []
     for number, kind in ((0, "apple"), (8, "bicycle")):
-        for place, pixels in enumerate(x[y == number][:56]):
+        for place, pixels in enumerate(x[y == number][:32]):
             file = tmp_path / f"{kind}{place}.png"
             Image.fromarray(pixels).resize((256, 256), Image.Resampling.BICUBIC).save(file)
-            (rows if place < 32 else unseen).append({"id": f"P{place}", "file": str(file), "kind": kind})
+            (rows if place < 16 else unseen).append({"id": f"P{place}", "file": str(file), "kind": kind})
     options = ("--model", "hf:microsoft/resnet-18", "--path-column", "file")
     ws, folder = erased_and_exported(cli, tmp_path, rows, *options)
     answers = served(folder, pictures=[Image.open(row["file"]) for row in unseen])

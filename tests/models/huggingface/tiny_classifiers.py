@@ -49,6 +49,19 @@ def decoder(folder):
     return _saved(folder, lambda: GPT2LMHeadModel(GPT2Config(vocab_size=len(tokenizer), **sizes)), tokenizer)
 
 
+def encoder_decoder(folder):
+    from tokenizers import processors
+    from transformers import BartConfig, BartModel
+
+    tokenizer = tokenizer_of(VOCABULARY)
+    ending = processors.TemplateProcessing(single="$A <end>", special_tokens=[("<end>", 0)])
+    tokenizer.backend_tokenizer.post_processor = ending
+    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 8}
+    sizes = {f"{half}_{name}": size for half in ("encoder", "decoder") for name, size in sizes.items()}
+    config = BartConfig(vocab_size=len(tokenizer), d_model=16, pad_token_id=2, eos_token_id=0, **sizes)
+    return _saved(folder, lambda: BartModel(config), tokenizer)
+
+
 def convolutional(folder):
     """It has BatchNorm, and a head for three other classes."""
     from transformers import ResNetConfig, ResNetForImageClassification
