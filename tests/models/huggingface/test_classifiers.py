@@ -69,7 +69,7 @@ def trained(bases, pictures, tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
 
     def copy(name, path):
-        rows = pictures if name == "convolutional" else ROWS
+        rows = {"encoder": text_rows(150), "decoder": ROWS, "convolutional": pictures}[name]
         if not (folder / name).exists():
             train(folder / name, rows, bases[name])
         return Workspace(shutil.copytree(folder / name, path)), rows
