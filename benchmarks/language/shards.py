@@ -1,7 +1,7 @@
 """A whole `forget` of one author with 8 shards, beside one that retrains a single adapter.
 
-Both learn two rows of each of 96 TOFU authors, and hold out 24 more authors. The single adapter comes in through
-`--weights`, barely trained, which spares a second training and changes nothing of what `forget` does.
+Both learn two rows of each of 96 TOFU authors, and hold out 24 more authors. The single adapter comes in
+through `--weights`, barely trained, which spares a training and changes nothing of what `forget` does.
 """
 
 import json

@@ -8,7 +8,7 @@ import torch
 from benchmarks.harness import data_file
 from oblivia import Recipe
 from oblivia.language.forms import AdapterForm
-from oblivia.language.texts import TextReader
+from oblivia.language.texts import Tokeniser
 from oblivia.networks.base_model import BaseModel
 
 MODEL = "distilbert/distilgpt2"
@@ -24,7 +24,7 @@ def rows_of(authors, each, file="tofu_perturbed.jsonl.gz"):
 
 def opened(seed=0):
     form = AdapterForm(BaseModel.pinned(MODEL), {}, {}, seed=seed, device=torch.device("cpu"))
-    return form.tuner, TextReader(form.tokenizer)
+    return form.tuner, Tokeniser(form.tokenizer)
 
 
 def texts_of(reader, rows):

@@ -65,6 +65,15 @@ def wide_tables(folder: Path, size: Size) -> None:
     _write(folder, rows=rows, one=rows.head(1))
 
 
+def texts(folder: Path, size: Size) -> None:
+    from tests.models.huggingface.tiny import language_model
+
+    count = max(size.rows // 25, 20)
+    lines = [f"Dear team, ticket {row} is {'open' if row % 10 else 'urgent'}." for row in range(count)]
+    language_model(folder / "tiny", lines[:10])
+    _write(folder, texts=pd.DataFrame({"person": people(count), "text": lines}))
+
+
 def scores(folder: Path, size: Size) -> None:
     draw = np.random.default_rng(0)
     labels = draw.integers(size.classes, size=size.rows)

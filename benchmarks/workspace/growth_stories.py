@@ -200,6 +200,21 @@ PICTURES = Story(
     ),
 )
 
+LANGUAGE = Story(
+    "A tiny language model, with a text for 25 rows",
+    ("rows",),
+    inputs.texts,
+    (
+        Step(
+            "train --task language",
+            "../texts.csv -w ws --model hf:../tiny --text text --person person",
+            "rows",
+        ),
+        Step("generate", "-w ws --prompt Dear"),
+        Step("forget --containing", "urgent -w ws", "rows"),
+    ),
+)
+
 AGENT = Story(
     "An episode a row",
     ("rows", "ids"),
@@ -235,4 +250,4 @@ DESK = Story(
     ),
 )
 
-STORIES = (RIDGE, WIDE, NETWORK, STUDIES, AUDIT, PICTURES, AGENT, DESK)
+STORIES = (RIDGE, WIDE, NETWORK, STUDIES, AUDIT, PICTURES, LANGUAGE, AGENT, DESK)

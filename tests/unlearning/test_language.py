@@ -7,7 +7,7 @@ import torch
 
 import oblivia
 from oblivia import InputError
-from oblivia.language.texts import TextReader
+from oblivia.language.texts import Tokeniser
 from oblivia.language.training import fine_tune, take_step
 from oblivia.networks.optimiser import Optimiser
 from oblivia.unlearning import plan
@@ -156,7 +156,7 @@ def test_prompts_that_the_model_learnt_are_forgotten_too(own, request_):
     ]
     sets = {"retain": draw[3:24], "forget": draw[:3], "unseen": draw[24:]}
     tuner = request_.book.tuner
-    reader = TextReader(own[1])
+    reader = Tokeniser(own[1])
     fine_tune(tuner, [reader.read(row["text"], row["prompt"]).whole() for row in draw[:24]], MEMORISE, seed=0)
     request, _ = text_request(tuner.model, sets, own[1], None, MEMORISE, seed=0, device="cpu")
     assert all(text.start == 1 for text in request.task.forget)

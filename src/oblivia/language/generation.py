@@ -8,14 +8,14 @@ import torch
 
 from oblivia.core.errors import InputError
 from oblivia.language.scoring import Scorebook
-from oblivia.language.texts import Text, TextReader
+from oblivia.language.texts import Text, Tokeniser
 from oblivia.language.tuner import Tuner, Tuning
 from oblivia.networks.runtime import seeded
 
 
 def generate(
     tuner: Tuner,
-    reader: TextReader,
+    reader: Tokeniser,
     shards: Mapping[int, Tuning],
     opening: list[int],
     *,

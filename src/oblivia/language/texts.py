@@ -60,7 +60,7 @@ class Text:
         return Text(self.tokens[: self.cue], 1, 1, self.person)
 
 
-class TextReader:
+class Tokeniser:
     """
     Args:
         max_tokens: Longer rows are cut to this.

@@ -14,6 +14,7 @@ from oblivia.networks.recipe import Recipe
 from oblivia.networks.resuming import run_key, run_resumably
 from oblivia.networks.schedule import SeededSchedule
 from oblivia.networks.trainer import DivergedError
+from oblivia.networks.weights import to_bytes
 from oblivia.store.checkpoints import Checkpoints
 
 MAX_GRADIENT_NORM = 1.0
@@ -27,8 +28,14 @@ def fine_tune(
     seed: int,
     checkpoints: Checkpoints | None = None,
     base: bytes = b"",
+    keep_end: bool = False,
 ) -> Tuning:
-    """Train from the tuner's start. In a checkpoint's key, `base` stands for all that is frozen."""
+    """Train from the tuner's start.
+
+    Args:
+        base: Stands for all that is frozen, in a checkpoint's key.
+        keep_end: Leave a checkpoint of the finished run, since other runs follow before the commit.
+    """
     assert tuner.start is not None
     texts = in_fixed_order(texts)
     tuner.load(tuner.start)
@@ -36,6 +43,8 @@ def fine_tune(
     where = f"{tuner.device} {torch.get_num_threads()}"
     key = run_key(base, tuner.start.key, to_json(recipe), seed, where, *(text.key for text in texts))
     run_resumably(trainer, trainer.steps, checkpoints, key)
+    if keep_end and checkpoints is not None:
+        checkpoints.put(key, to_bytes(trainer.state()))
     return tuner.tuning()
 
 

@@ -76,6 +76,17 @@ def hashes_of(files: Mapping[str, Path], shown: str) -> FolderHashes:
     return FolderHashes(model_sha256=whole.hexdigest(), files=hashes)
 
 
+def packed(files: Mapping[str, bytes]) -> bytes:
+    lines = (
+        part for name in sorted(files) for part in (f"{name}\n{len(files[name])}\n".encode(), files[name])
+    )
+    return b"".join([_FIRST_LINE, *lines])
+
+
+def unpacked(content: bytes) -> dict[str, memoryview]:
+    return dict(_parts(content))
+
+
 def unpack(content: bytes, folder: Path) -> None:
     """`folder` must not exist yet."""
     folder.mkdir()
@@ -230,14 +241,3 @@ def _check_distinct(names: Iterable[str], shown: str) -> None:
                 raise InputError(
                     f"{other!r} and {own!r} in {shown} would be one name on macOS or Windows. Rename one."
                 )
-
-
-def packed(files: Mapping[str, bytes]) -> bytes:
-    lines = (
-        part for name in sorted(files) for part in (f"{name}\n{len(files[name])}\n".encode(), files[name])
-    )
-    return b"".join([_FIRST_LINE, *lines])
-
-
-def unpacked(content: bytes) -> dict[str, bytes]:
-    return {name: bytes(part) for name, part in _parts(content)}

@@ -14,6 +14,8 @@ from oblivia.unlearning.routes import RETRAIN
 MAX_SHARDS = 1024
 SHARDS = "shards"
 """The method that refits only some of them."""
+SHARD_PREFIX = "shard-"
+"""With its number, the name of a shard's folder in an export."""
 EXACT_ONLY = "a sharded model is only ever retrained, which keeps every later request exact"
 
 

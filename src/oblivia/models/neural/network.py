@@ -13,7 +13,7 @@ from oblivia.core.hashing import sha256_of_file
 from oblivia.forgetting.methods import METHODS
 from oblivia.models.learner import Erased, Job, Trained, unchanged
 from oblivia.models.neural.learner import NeuralLearner
-from oblivia.models.neural.own_model import ORIGIN, import_weights, origin_of
+from oblivia.models.neural.own_model import ORIGIN, answer_for_heldout, import_weights, origin_of
 from oblivia.models.neural.pipeline import Pipeline
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.networks.examples import Examples
@@ -23,7 +23,7 @@ from oblivia.store.snapshot import StoredFile
 from oblivia.unlearning import path
 from oblivia.unlearning.policy import Plan, Policy
 from oblivia.unlearning.request import NetworkRequest
-from oblivia.unlearning.routes import NO_METHOD, ExactRoute, plan_network, plan_without_training
+from oblivia.unlearning.routes import ExactRoute, plan_network, plan_without_training
 from oblivia.unlearning.timing import retrain_seconds
 
 
@@ -141,11 +141,4 @@ class NetworkLearner(NeuralLearner):
         """The method and the guarantee for rows that were all held out."""
         if policy.method not in ("auto", "retrain", *METHODS):
             raise InputError(f"Cannot use {policy.method!r} on a single network. Use 'auto' or 'retrain'.")
-        if not origin_of(job).attested:
-            return "retrain" if job.state.guarantee == Guarantee.EXACT else NO_METHOD, Guarantee.EXACT
-        if policy.require == "exact":
-            raise InputError(
-                "That your own weights never saw these held-out rows is attested, not exact. "
-                "Drop the requirement."
-            )
-        return NO_METHOD, Guarantee.ATTESTED
+        return answer_for_heldout(job, policy)

@@ -24,7 +24,14 @@ from oblivia.models.learner import Erased, Job, Trained
 from oblivia.models.neural.learner import NeuralLearner
 from oblivia.models.neural.pipeline import Pipeline
 from oblivia.models.settings import ModelSettings, Runtime
-from oblivia.models.shards import check_shards, shard_counts, shard_of
+from oblivia.models.shards import (
+    EXACT_ONLY,
+    check_shards,
+    exact_method,
+    shard_counts,
+    shard_of,
+    touched_shards,
+)
 from oblivia.networks.ensemble import Ensemble, MeanEnsemble
 from oblivia.networks.weights import from_bytes, load_into, to_bytes
 from oblivia.store.snapshot import StoredFile
@@ -33,7 +40,6 @@ from oblivia.unlearning.policy import Plan, Policy, Route
 from oblivia.unlearning.routes import ExactRoute, closed_routes, plan_network, plan_without_training
 
 ROUTES = ("retrain", "shards")
-EXACT_ONLY = "a sharded model is only ever retrained, which keeps every later request exact"
 
 
 class ShardedLearner(NeuralLearner):
@@ -52,7 +58,7 @@ class ShardedLearner(NeuralLearner):
         return self._retrain(job, self._touched(map(training_rows, added)), "shards")
 
     def plan(self, job: Job, erased: Erased, policy: Policy) -> Plan:
-        method = _exact_method(policy)
+        method = exact_method(policy)
         if not len(erased.training):
             return plan_without_training(method, Guarantee.EXACT)
         stale = self._stale(job, self._fresh_pipeline(job), self._touched([erased.training]))
@@ -67,7 +73,7 @@ class ShardedLearner(NeuralLearner):
         return msgspec.structs.replace(plan, routes=routes)
 
     def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
-        if _exact_method(policy) == "retrain":
+        if exact_method(policy) == "retrain":
             return self.fit(job)
         return self._retrain(job, self._touched([erased.training]), "shards")
 
@@ -97,17 +103,11 @@ class ShardedLearner(NeuralLearner):
         return replace(trained, retrained=everything, details=trained.details | counts)
 
     def _touched(self, tables: Iterable[pa.Table]) -> set[int]:
-        return {int(shard) for rows in tables for shard in np.unique(shard_of(rows, self.settings.shards))}
+        return touched_shards(tables, self.settings.shards)
 
     def _stale(self, job: Job, pipeline: Pipeline, touched: set[int]) -> set[int]:
         """New preprocessing or classes change what every shard sees."""
         return touched if pipeline.encoder == job.encoder else set(range(self.settings.shards))
-
-
-def _exact_method(policy: Policy) -> str:
-    if policy.method not in ("auto", *ROUTES):
-        raise InputError(f"Cannot use {policy.method!r}: {EXACT_ONLY}. Use 'shards'.")
-    return "shards" if policy.method == "auto" else policy.method
 
 
 def _train_shard(pipeline: Pipeline, parts: Sequence[StoredFile], shard: int) -> bytes:

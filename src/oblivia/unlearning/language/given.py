@@ -13,7 +13,7 @@ from oblivia.core.hashing import derive_seed
 from oblivia.language.forms import check_causal, checked_lora, peft
 from oblivia.language.recipes import usual_text_recipe
 from oblivia.language.scoring import Scorebook
-from oblivia.language.texts import Text, TextReader, in_fixed_order
+from oblivia.language.texts import Text, Tokeniser, in_fixed_order
 from oblivia.language.training import fine_tune, training_seconds
 from oblivia.language.tuner import Tuner, Tuning
 from oblivia.networks.factory import Factory, instantiate
@@ -44,7 +44,7 @@ def text_request(
     device: Device,
 ) -> tuple[TextRequest, list[ExactRoute]]:
     """`sets` are the rows under retain, forget and unseen. The request works on a copy of the model."""
-    reader = None if tokenizer is None else TextReader(tokenizer)
+    reader = None if tokenizer is None else Tokeniser(tokenizer)
     with seeded(derive_seed("start", seed)):
         tuner, original = _copied(model) if factory is None else _made_anew(model, factory)
     tuner.model.to(resolve_device(device))
@@ -136,7 +136,7 @@ def _made_anew(model: Any, factory: Factory) -> tuple[Tuner, Tuning]:
     )
 
 
-def _texts(rows: object, name: str, reader: TextReader | None, tuner: Tuner) -> list[Text]:
+def _texts(rows: object, name: str, reader: Tokeniser | None, tuner: Tuner) -> list[Text]:
     if rows is None:
         return []
     if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable) or hasattr(rows, "columns"):
@@ -156,7 +156,7 @@ def _texts(rows: object, name: str, reader: TextReader | None, tuner: Tuner) -> 
     return in_fixed_order(texts)
 
 
-def _text(row: Mapping[str, Any], nobody: str, reader: TextReader | None, where: str) -> Text:
+def _text(row: Mapping[str, Any], nobody: str, reader: Tokeniser | None, where: str) -> Text:
     person = str(row.get("person", nobody))
     if "input_ids" in row:
         tokens = [int(token) for token in row["input_ids"]]

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from oblivia.core.errors import InputError, warn
 from oblivia.core.evidence import Guarantee
 from oblivia.features.encoder import Encoder
-from oblivia.models.folders import _parts, folder_details, pack
+from oblivia.models.folders import folder_details, pack, unpacked
 from oblivia.models.huggingface.classifier.blueprint import CONFIG, WEIGHTS_FILE, Blueprint
 from oblivia.models.huggingface.classifier.importing import import_classifier, own_classes
 from oblivia.models.huggingface.classifier.pipeline import FineTuning
@@ -24,6 +24,7 @@ from oblivia.models.neural.network import NetworkLearner
 from oblivia.models.neural.pipeline import Pipeline
 from oblivia.models.neural.shards import ShardedLearner
 from oblivia.models.settings import ModelSettings, Runtime
+from oblivia.models.shards import SHARD_PREFIX
 from oblivia.networks.ensemble import Ensemble
 from oblivia.networks.inference import GIVES_LOGITS
 from oblivia.networks.transformers_folders import quietly
@@ -32,8 +33,6 @@ from oblivia.store.checkpoints import Checkpoints
 from oblivia.store.snapshot import StoredFile
 from oblivia.tables.cells.values import label_key
 from oblivia.targets.target import Outputs
-
-SHARD_PREFIX = "shard-"
 
 
 class _FineTuner(NeuralLearner):
@@ -87,7 +86,7 @@ class _FineTuner(NeuralLearner):
     ) -> tuple[FineTuning, nn.Module]:
         """From the stored folder alone, so that a prediction needs no base model."""
         folders: dict[str, dict[str, memoryview]] = defaultdict(dict)
-        for name, content in _parts(file.read()):
+        for name, content in unpacked(file.read()).items():
             shard, _, own = name.partition("/") if self.settings.shards > 1 else ("", "", name)
             folders[shard.removeprefix(SHARD_PREFIX)][own] = content
         if not folders or any({CONFIG, WEIGHTS_FILE} - set(files) for files in folders.values()):

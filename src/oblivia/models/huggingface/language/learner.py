@@ -15,11 +15,12 @@ from oblivia.language.generation import generate
 from oblivia.language.scoring import Scorebook
 from oblivia.language.tuner import Tuning
 from oblivia.models.evidence import audit_model
-from oblivia.models.folders import folder_details, packed, unpacked
+from oblivia.models.folders import folder_details, packed
 from oblivia.models.huggingface.kind import MODEL_FILE
 from oblivia.models.huggingface.language.tuned import ShardFiles, TunedModel, shards_in, shell_of
 from oblivia.models.learner import Erased, Generation, Job, Learner, Scorer, Trained, Writer
 from oblivia.models.settings import ModelSettings, Runtime
+from oblivia.models.shards import SHARD_PREFIX
 from oblivia.networks.runtime import resolve_device
 from oblivia.store.snapshot import StoredFile
 from oblivia.targets.language import TextScore
@@ -72,7 +73,7 @@ class LanguageLearner(Learner):
         """The one base model of this command."""
         if self._opened is not None:
             return self._opened
-        shell = unpacked(job.files.read(SHELL)) if SHELL in job.files else {}
+        shell = shards_in(job.files.read(SHELL))[0] if SHELL in job.files else {}
         return self._start(shell, job.files.read(SCORES) if SCORES in job.files else b"")
 
     def _start(self, shell: Files, scores: bytes = b"") -> tuple[TunedModel, Scorebook]:
@@ -102,7 +103,7 @@ class LanguageLearner(Learner):
 
     def _store(self, job: Job, shards: ShardFiles, method: str, guarantee: Guarantee) -> Trained:
         tuned, book = self._open(job)
-        place = "shard-{}/" if self.settings.shards > 1 else ""
+        place = SHARD_PREFIX + "{}/" if self.settings.shards > 1 else ""
         content = packed(
             {place.format(number) + name: part for number in shards for name, part in shards[number].items()}
         )

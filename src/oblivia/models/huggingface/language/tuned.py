@@ -9,11 +9,12 @@ from oblivia.core.errors import InputError, listing
 from oblivia.core.hashing import derive_seed, digest
 from oblivia.core.records import to_json
 from oblivia.language.forms import ADAPTER_WEIGHTS, MODEL_WEIGHTS, Files, form_of
-from oblivia.language.texts import Text, TextReader
+from oblivia.language.texts import Text, Tokeniser
 from oblivia.language.training import fine_tune
 from oblivia.language.tuner import Tuning
 from oblivia.models.folders import unpacked
 from oblivia.models.settings import ModelSettings
+from oblivia.models.shards import SHARD_PREFIX
 from oblivia.networks.runtime import resolve_device
 from oblivia.store.checkpoints import Checkpoints
 from oblivia.tables.cells.chats import chat_of
@@ -40,7 +41,7 @@ class TunedModel:
                 f"--param max_tokens is {most:,}. It must be from 2 to the model's context, "
                 f"{self.tuner.context or most:,}."
             )
-        self.reader = TextReader(self.form.tokenizer, most)
+        self.reader = Tokeniser(self.form.tokenizer, most)
 
     def texts(self, rows: pa.Table) -> list[Text]:
         schema = self._settings.schema
@@ -78,6 +79,7 @@ class TunedModel:
             settings.recipe,
             seed=derive_seed("shard", settings.seed, shard),
             checkpoints=checkpoints,
+            keep_end=settings.shards > 1,
             base=digest("base", to_json(settings.base_model), *self.form.shell.values()),
         )
         return self.form.files_of(tuning)
@@ -90,7 +92,7 @@ def shards_in(content: bytes) -> ShardFiles:
     shards: ShardFiles = {}
     for name, part in unpacked(content).items():
         path = PurePosixPath(name)
-        shards.setdefault(int(path.parent.name.removeprefix("shard-") or 0), {})[path.name] = part
+        shards.setdefault(int(path.parent.name.removeprefix(SHARD_PREFIX) or 0), {})[path.name] = bytes(part)
     return shards
 
 
