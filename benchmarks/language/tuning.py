@@ -10,11 +10,11 @@ from oblivia.language.methods import TEXT_METHODS, TextMethod
 
 GRID = [
     TextMethod(name="npo", rate=0.15, beta=0.1, gamma=1.0),
-    TextMethod(name="npo", rate=0.15, beta=0.02, gamma=0.01),
+    TextMethod(name="npo", rate=0.3, beta=0.1, gamma=1.0),
     TextMethod(name="simnpo", rate=0.15, beta=4.5, gamma=0.125),
-    TextMethod(name="simnpo", rate=0.3, beta=4.5, gamma=0.02),
+    TextMethod(name="simnpo", rate=0.1, beta=4.5, gamma=1.0),
     TextMethod(name="graddiff", rate=0.15, gamma=0.25),
-    TextMethod(name="graddiff", rate=0.3, gamma=0.04),
+    TextMethod(name="graddiff", rate=0.1, gamma=1.0),
 ]
 
 
