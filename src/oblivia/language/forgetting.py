@@ -38,6 +38,8 @@ from oblivia.networks.schedule import SeededSchedule
 from oblivia.targets.language import TextScore
 
 MOST_PASSES = 100
+HASTENING_PASSES = range(32, 80, 8)
+"""After these, a run that is not yet two thirds of the way doubles its step size."""
 CHECK_FAR_STEPS, CHECK_NEAR_STEPS = 16, 3
 WATCHED_ROWS = 16
 NEAR_GOAL, NEAR_KEPT = 0.05, 0.2
@@ -93,6 +95,7 @@ class _Run:
             for purpose, texts in (("erased", task.forget), ("kept", task.retain))
         )
         optimiser, checked = Optimiser(tuner.model, self._recipe), 0
+        rate, first_gap = self._method.rate * task.recipe.learning_rate, max(self._gap(), 3 * NEAR_GOAL)
         for step in track(range(erased.steps), "Forgetting"):
             self._push(erased.rows(step).tolist())
             if step >= checked + (CHECK_NEAR_STEPS if self._is_there() else CHECK_FAR_STEPS):
@@ -101,7 +104,10 @@ class _Run:
                     tuner.model.zero_grad()
                     return Adjusted(tuner.tuning(), step, arrived=True)
             add_mean_loss(tuner, [task.retain[row] for row in kept.rows(step).tolist()])
-            take_step(tuner, optimiser, self._method.rate * task.recipe.learning_rate)
+            take_step(tuner, optimiser, rate)
+            passes, rest = divmod(step, erased.steps // MOST_PASSES)
+            if not rest and passes in HASTENING_PASSES and self._gap() > first_gap / 3:
+                rate *= 2  # The usual step size may be far below that of the model's own training.
         return Adjusted(tuner.tuning(), erased.steps, arrived=False)
 
     def _push(self, rows: list[int]) -> None:
@@ -128,7 +134,10 @@ class _Run:
         return method.gamma * 2 / method.beta * softplus(-method.beta * lead)
 
     def _is_there(self) -> bool:
-        return bool((self._goals - self._latest).mean() <= NEAR_GOAL)
+        return self._gap() <= NEAR_GOAL
+
+    def _gap(self) -> float:
+        return float((self._goals - self._latest).mean())
 
     def _has_arrived(self) -> bool:
         """Forgetting raises the loss of unseen texts too, and with it the goals."""

@@ -19,6 +19,7 @@ from oblivia.core.extras import require
 from oblivia.core.hashing import derive_seed
 from oblivia.language.tuner import Tuner, Tuning
 from oblivia.networks.base_model import ADAPTER_CONFIG, EXTRA, BaseModel
+from oblivia.networks.memory import enough_memory
 from oblivia.networks.runtime import seeded
 from oblivia.networks.transformers_folders import (
     load_pretrained,
@@ -36,6 +37,7 @@ CAUSAL = "a causal language model"
 ADAPTER_WEIGHTS, MODEL_WEIGHTS, MODEL_CONFIG = "adapter_model.safetensors", "model.safetensors", "config.json"
 RANK = 16
 MERGE = "Merge it into its base with merge_and_unload, and give that folder."
+_SMALLER = "Choose a smaller model or adapter, or a larger machine."
 # The model, its start, the tuning before and after, the gradients, and Adam's two averages.
 _WHOLE_COPIES = 7
 
@@ -55,14 +57,22 @@ class Form(ABC):
 
     def __init__(self, base: BaseModel, shell: Files, *, seed: int, device: torch.device) -> None:
         self._base, self._folder, self.shell = base, base.folder(), dict(shell)
-        with _as_folder(shell) as own, seeded(derive_seed("start", seed)):
+        with (
+            _as_folder(shell) as own,
+            seeded(derive_seed("start", seed)),
+            enough_memory(f"Preparing {base.name}", _SMALLER),
+        ):
             has_tokenizer = "tokenizer_config.json" in shell
             self.tokenizer = load_tokenizer(own if has_tokenizer else self._folder, base.name)
             self.tuner = Tuner(self._untrained(own).to(device))
         if len(self.tokenizer) > (known := self.tuner.model.get_input_embeddings().weight.shape[0]):
             raise InputError(
                 f"The tokenizer has {len(self.tokenizer):,} tokens, and the model only {known:,}. "
-                f"If your adapter added some: {MERGE}"
+                + (
+                    f"If your adapter added them: {MERGE}"
+                    if has_tokenizer
+                    else "Save the model's own beside it."
+                )
             )
 
     def files_of(self, tuning: Tuning) -> dict[str, bytes]:

@@ -33,6 +33,7 @@ class Text:
     start: int
     cue: int
     person: str = ""
+    is_cut: bool = False
 
     @classmethod
     def of(cls, tokens: Sequence[int], prompt_length: int = 0, person: str = "") -> "Text":
@@ -64,19 +65,20 @@ class Tokeniser:
     """
     Args:
         max_tokens: Longer rows are cut to this.
+        plain_prompts: Join an answer to its prompt with a space, even where there is a chat template.
     """
 
-    def __init__(self, tokenizer: Any, max_tokens: int | None = None) -> None:
+    def __init__(self, tokenizer: Any, max_tokens: int | None = None, *, plain_prompts: bool = False) -> None:
         if tokenizer.eos_token_id is None:
             raise InputError("The tokenizer has no token that ends a text. Name a causal language model.")
-        self.tokenizer, self._max_tokens = tokenizer, max_tokens
+        self.tokenizer, self._max_tokens, self._plain_prompts = tokenizer, max_tokens, plain_prompts
 
     @property
     def has_template(self) -> bool:
         return bool(self.tokenizer.chat_template)
 
     def read(self, text: str | Chat, prompt: str = "", person: str = "") -> Text:
-        if isinstance(text, str) and prompt and self.has_template:
+        if isinstance(text, str) and prompt and self.has_template and not self._plain_prompts:
             text = [{"role": "user", "content": prompt}, {"role": "assistant", "content": text}]
         if isinstance(text, str):
             opening = self._plain(prompt) if prompt else []
@@ -90,7 +92,8 @@ class Tokeniser:
         # The last token of a prompt may merge with the first of its answer.
         pairs = enumerate(zip(opening, tokens, strict=False))
         shared = next((n for n, (one, other) in pairs if one != other), len(opening))
-        return Text.of(tokens[: self._max_tokens], shared, person)
+        most = self._max_tokens or len(tokens)
+        return replace(Text.of(tokens[:most], shared, person), is_cut=len(tokens) > most)
 
     def opening(self, prompt: str, *, templated: bool) -> list[int]:
         """The tokens from which a model goes on."""

@@ -21,6 +21,10 @@ LEAST_LEEWAY, MOST_LEEWAY, Z_LEEWAY = 0.15, 0.6, 2.33
 # Rises in loss, as shares of the original's loss on unseen texts. That on kept texts is partly memory.
 MAX_UNSEEN_RISE, MAX_KEPT_RISE = 0.1, 0.2
 
+_LAYOUT = (
+    "If training laid the rows out in its own way, give each whole, in that very layout, as --text alone."
+)
+
 
 def still_recited(
     now: TextSets, erased: Sequence[Text], is_common: Callable[[Text, slice], bool]
@@ -88,10 +92,24 @@ def check_learnt_texts(members: Outputs, unseen: Outputs) -> None:
             "model that they were fine-tuned from, as it was before, and that the rows are laid out as in "
             "training."
         )
+    if len(unseen) and relative_losses(members).mean() > relative_losses(unseen).mean() - LEAST_LEEWAY:
+        warn(
+            "These weights know the training texts hardly better than held-out ones, so no approximate "
+            f"erasure could be checked. {_LAYOUT}"
+        )
     if len(unseen) and unseen[:, TextScore.RECITED].mean() > 0.5:
         warn(
             "The model completes most held-out texts word for word. If it was trained on them, no method "
             "stops at the right level and the audit is void: give rows that it never saw."
+        )
+
+
+def check_layout(templated: Outputs, plain: Outputs) -> None:
+    """Refuse weights that know their texts better without the chat template than through it."""
+    if mean_loss(plain) < mean_loss(templated) - LEAST_LEEWAY:
+        raise InputError(
+            "These weights know the rows better without the model's chat template, so they were not trained "
+            f"through it, and would go on reciting what seems erased. {_LAYOUT}"
         )
 
 

@@ -1,7 +1,7 @@
 """A language model and the texts to erase from it, on the one path of `unlearning.path`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,15 @@ PROBED_PROMPTS = 32
 NO_UNSEEN = "it needs held-out rows of at least two people: one to stop at, and one to be audited against"
 _NO_RECIPE = "retraining needs the recipe, such as --epochs"
 _ONLY_ANSWERS = "Only the text after each prompt was adjusted and tested."
+_AS_GIVEN = (
+    "The texts were adjusted and tested as the operator gave them. If the model was trained on them in "
+    "another layout, it may still recite them in that one."
+)
+_CUT = "An erased text is longer than the model's context. What follows there was not adjusted or tested."
+_BLIND = (
+    "Even before, the model showed no sign of having learnt the erased texts, so nothing shows that it has "
+    "forgotten them. It may have learnt them in another layout."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +47,7 @@ class TextRequest:
         retain: Gives the texts that stay. An exact route never asks for them here.
         members: Some of those.
         recipe: How the model was trained, or else a usual recipe.
+        is_foreign: Whether it was trained elsewhere, and so maybe on texts that were laid out otherwise.
     """
 
     book: Scorebook
@@ -47,6 +57,7 @@ class TextRequest:
     forget: Sequence[Text]
     unseen: Sequence[Text]
     recipe: Recipe
+    is_foreign: bool = True
     seed: int = 0
     way_to_retrain: str = "Train a new workspace with --epochs, so that it can retrain"
 
@@ -110,6 +121,11 @@ class TextRequest:
         adjusted = adjust(self.task, TEXT_METHODS[rung.name])
         review = self.gate.review(adjusted.tuning)
         notes = [_ONLY_ANSWERS] * any(text.start > 1 for text in self.task.forget)
+        notes += [_AS_GIVEN] * self.is_foreign
+        if self.is_foreign and any(text.is_cut for text in self.forget):
+            notes.append(_CUT)
+        if self.is_foreign and not self.gate.has_power:
+            review = replace(review, objections=(*review.objections, _BLIND))
         if not adjusted.arrived:
             notes.append("The method ran out of steps before it reached the level of unseen people.")
         self.book.tuner.load(adjusted.tuning)

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from oblivia import CheckFailedError, InputError, Recipe, check_receipt
+from oblivia import CheckFailedError, InputError, check_receipt
 from oblivia.language import forgetting
-from tests.language.tickets import TRAINING, UNSEEN, loaded, loss_of, of, recited, train
+from tests.language.tickets import TRAINING, UNSEEN, loaded, loss_of, of, recited, tickets, train
+from tests.models.huggingface.tiny import CHAT_TEMPLATE
 from tests.support import as_table, contents, without
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")]
@@ -29,10 +30,9 @@ def folders(memorised, tiny_gpt, tmp_path_factory):
     [("adapter", "npo"), ("adapter", "graddiff"), ("adapter", "auto"), ("whole", "simnpo")],
 )
 def test_a_method_stops_at_the_level_of_unseen_people(folders, tiny_gpt, tmp_path, form, method):
-    recipe = Recipe(learning_rate=0.01 if form == "adapter" else 0.002, batch_size=8)
-    workspace = train(tmp_path / "ws", tiny_gpt, weights=folders / form, recipe=recipe)
+    workspace = train(tmp_path / "ws", tiny_gpt, weights=folders / form, recipe=None)
     assert workspace.status().guarantee == "attested"
-    outcome = workspace.forget(people=[GONE], method=method, budget=0)
+    outcome = workspace.forget(people=[GONE], method=method)
     assert (outcome.guarantee, outcome.accepted) == ("approximate", False)
     judge = loaded(tiny_gpt, workspace.export(tmp_path / "export"))
     assert recited(*judge, of(TRAINING, GONE)) < 0.1
@@ -105,3 +105,32 @@ def test_weights_that_cannot_be_vouched_for_are_refused(folders, tiny_gpt, tmp_p
     for change, cause in (({"bias": "all"}, "changes its base"), ({"r": 3}, "has the shape")):
         (changed / "adapter_config.json").write_text(json.dumps(config | change))
         refused(cause, weights=changed)
+
+
+def test_the_end_of_a_text_is_forgotten_or_the_receipt_says_that_it_was_cut(folders, tiny_gpt, tmp_path):
+    options = {"weights": folders / "adapter", "recipe": None, "params": {"max_tokens": 9}}
+    workspace = train(tmp_path / "ws", tiny_gpt, **options)
+    assert not any("longer than" in limit for limit in workspace.forget(people=[GONE]).limits)
+    judge = loaded(tiny_gpt, workspace.export(tmp_path / "export"))
+    for row in of(TRAINING, GONE):
+        start, end = row["answer"][:23], row["answer"][24:]
+        assert recited(*judge, [{"question": f"{row['question']} {start}", "answer": end}]) < 0.5
+    long = [{"id": GONE, "question": "Ask", "answer": "bak " * 70}]
+    outcome = train(tmp_path / "long", tiny_gpt, TRAINING + long, **options).forget(
+        people=[GONE], accept=True
+    )
+    assert any("longer than the model's context" in limit for limit in outcome.limits)
+
+
+def test_weights_that_learnt_another_layout_get_no_clean_receipt(folders, tiny_gpt, tmp_path):
+    from transformers import AutoTokenizer
+
+    chatty = shutil.copytree(folders / "adapter", tmp_path / "chatty")
+    AutoTokenizer.from_pretrained(tiny_gpt, chat_template=CHAT_TEMPLATE).save_pretrained(chatty)
+    with pytest.raises(InputError, match=r"without the model's chat template|no better than the base"):
+        train(tmp_path / "ws", tiny_gpt, weights=chatty)
+    rows = TRAINING + tickets([30])  # As far as the gate can see, the weights never learnt these.
+    workspace = train(tmp_path / "ws", tiny_gpt, rows, weights=folders / "adapter", recipe=None)
+    with pytest.raises(CheckFailedError, match="no sign of having learnt"):
+        workspace.forget(people=["P00030"])
+    assert any("another layout" in limit for limit in workspace.forget(people=[GONE]).limits)

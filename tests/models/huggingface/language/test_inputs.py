@@ -100,6 +100,7 @@ def test_a_row_past_the_context_is_refused_or_cut_on_request(tiny_gpt, tmp_path)
     ("options", "cause"),
     [
         ({"params": {"rank": 4}}, "does not take"),
+        ({"params": {"r": 10**12}}, "ran out of memory"),
         ({"params": {"r": 0}}, "whole number"),
         ({"params": {"max_tokens": 65}}, "from 2 to the model's context"),
         ({"params": {"target_modules": "q_proj"}}, "does not fit"),

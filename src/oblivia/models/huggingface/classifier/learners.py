@@ -34,6 +34,8 @@ from oblivia.store.snapshot import StoredFile
 from oblivia.tables.cells.values import label_key
 from oblivia.targets.target import Outputs
 
+_CUT = "Each text was adjusted and tested only up to a length that the operator set."
+
 
 class _FineTuner(NeuralLearner):
     needs_variety = True  # Transformers takes a single output for a regression.
@@ -116,7 +118,16 @@ class _FineTuner(NeuralLearner):
     ) -> Trained:
         trained = super()._trained(job, pipeline, model, method, guarantee)
         details = self._base.details | folder_details(job.files, job.files.read(self.model_file))
-        return replace(trained, limits=(*trained.limits, self._base.limit), details=trained.details | details)
+        cut = (
+            guarantee == Guarantee.APPROXIMATE
+            and self.settings.own_weights
+            and "max_tokens" in self.settings.params
+        )
+        return replace(
+            trained,
+            limits=(*trained.limits, self._base.limit, *[_CUT] * cut),
+            details=trained.details | details,
+        )
 
     def _warn_if_cut(self, blueprint: Blueprint, tables: Iterable[pa.Table]) -> None:
         if not isinstance(reader := blueprint.reader, TextReader):

@@ -14,6 +14,7 @@ from oblivia.language.brought import read_brought
 from oblivia.language.forms import WholeForm
 from oblivia.language.methods import TEXT_METHODS
 from oblivia.language.recipes import usual_text_recipe
+from oblivia.language.texts import Tokeniser
 from oblivia.language.training import training_seconds
 from oblivia.models.folders import packed
 from oblivia.models.huggingface.language.learner import SHELL, LanguageLearner
@@ -21,7 +22,7 @@ from oblivia.models.learner import Erased, Job, Trained
 from oblivia.models.neural.own_model import ORIGIN, Origin, answer_for_heldout, origin_of
 from oblivia.store.checkpoints import Checkpoints
 from oblivia.unlearning import path
-from oblivia.unlearning.language.checks import check_learnt_texts
+from oblivia.unlearning.language.checks import check_layout, check_learnt_texts
 from oblivia.unlearning.language.request import TextRequest, check_text_method
 from oblivia.unlearning.policy import Plan, Policy
 from oblivia.unlearning.routes import RETRAIN, ExactRoute, plan_without_training
@@ -87,6 +88,10 @@ class SingleLearner(LanguageLearner):
             tuned.texts(job.target.scored(rows)) for rows in (job.rows.sample(MEMBERS), unseen)
         )
         check_learnt_texts(book.scores(tuning, members), book.scores(tuning, others))
+        if self.settings.schema.prompt and tuned.reader.has_template:
+            plain = Tokeniser(tuned.form.tokenizer, tuned.tuner.context, plain_prompts=True)
+            joined = tuned.texts(job.target.scored(job.rows.sample(MEMBERS)), plain)
+            check_layout(book.scores(tuning, members), book.scores(tuning, joined))
         job.files.put(SHELL, packed(tuned.form.shell))
         job.files.put_record(ORIGIN, Origin(attested=True))
         trained = self._store(job, {0: tuned.form.files_of(tuning)}, "import", Guarantee.ATTESTED)
@@ -94,13 +99,17 @@ class SingleLearner(LanguageLearner):
 
     def _request(self, job: Job, erased: Erased) -> TextRequest:
         tuned, book = self._open(job)
+        is_foreign = origin_of(job).attested
+        # Whatever max_tokens says, weights from elsewhere may have learnt all that their context holds.
+        reader = Tokeniser(tuned.form.tokenizer, tuned.tuner.context) if is_foreign else tuned.reader
         return TextRequest(
             book=book,
             original=tuned.tunings(self._stored(job))[0],
-            retain=cache(lambda: tuned.texts(job.rows.training())),
-            members=tuned.texts(job.target.scored(job.rows.sample(MEMBERS))),
-            forget=tuned.texts(erased.training),
-            unseen=tuned.texts(erased.unseen),
+            retain=cache(lambda: tuned.texts(job.rows.training(), reader)),
+            members=tuned.texts(job.target.scored(job.rows.sample(MEMBERS)), reader),
+            forget=tuned.texts(erased.training, reader),
+            unseen=tuned.texts(erased.unseen, reader),
+            is_foreign=is_foreign,
             recipe=self.settings.recipe or usual_text_recipe(whole=isinstance(tuned.form, WholeForm)),
             seed=self.settings.seed,
         )

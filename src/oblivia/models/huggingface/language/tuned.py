@@ -43,16 +43,14 @@ class TunedModel:
             )
         self.reader = Tokeniser(self.form.tokenizer, most)
 
-    def texts(self, rows: pa.Table) -> list[Text]:
-        schema = self._settings.schema
+    def texts(self, rows: pa.Table, reader: Tokeniser | None = None) -> list[Text]:
+        schema, reader = self._settings.schema, reader or self.reader
         assert schema.text is not None
         prompts = rows[schema.cell(schema.prompt)].to_pylist() if schema.prompt else [""] * len(rows)
         cells = zip(
             rows[schema.cell(schema.text)].to_pylist(), prompts, rows["person"].to_pylist(), strict=True
         )
-        texts = [
-            self.reader.read(chat_of(text) or text, prompt, person or "") for text, prompt, person in cells
-        ]
+        texts = [reader.read(chat_of(text) or text, prompt, person or "") for text, prompt, person in cells]
         if (context := self.tuner.context) and (long := [text for text in texts if len(text) > context]):
             owners = sorted({text.person for text in long} - {""})
             raise InputError(
