@@ -160,7 +160,7 @@ def train(
         heldout: Rows that the model never trains on. They take the place of the held-out share.
         path_column: The column that holds the paths of pictures.
         picture_size: The side, in pixels, to which pictures are scaled. An hf: model has a default.
-        shards: Fit trees, networks or adapters on this many groups of people, so that a request refits only some.
+        shards: Fit a model on each of this many groups of people, so that a request refits only some.
         provable: Train so that a retraining can be proved to an auditor.
         group: Share the workspace with this Unix group.
     """
