@@ -30,7 +30,7 @@ from oblivia.core.progress import track
 from oblivia.language.methods import TextMethod
 from oblivia.language.scoring import Scorebook, measure
 from oblivia.language.texts import Text
-from oblivia.language.training import add_mean_loss, take_step
+from oblivia.language.training import take_step
 from oblivia.language.tuner import Tuner, Tuning
 from oblivia.networks.optimiser import Optimiser
 from oblivia.networks.recipe import Recipe
@@ -103,7 +103,7 @@ class _Run:
                 if self._has_arrived():
                     tuner.model.zero_grad()
                     return Adjusted(tuner.tuning(), step, arrived=True)
-            add_mean_loss(tuner, [task.retain[row] for row in kept.rows(step).tolist()])
+            self._hold([task.retain[row] for row in kept.rows(step).tolist()])
             take_step(tuner, optimiser, rate)
             passes, rest = divmod(step, erased.steps // MOST_PASSES)
             if not rest and passes in HASTENING_PASSES and self._gap() > first_gap / 3:
@@ -122,6 +122,11 @@ class _Run:
             return self._term(row, losses) / len(rows)
 
         self._tuner.backward([self._task.forget[row] for row in rows], objective)
+
+    def _hold(self, texts: Sequence[Text]) -> None:
+        """Learning a kept text better than before would overfit, and raise the loss of unseen ones."""
+        count, floor = sum(text.predicted for text in texts), self._kept_before + NEAR_GOAL
+        self._tuner.backward(texts, lambda _, losses: losses.sum() / count if losses.mean() > floor else None)
 
     def _term(self, row: int, losses: Tensor) -> Tensor:
         method = self._method
