@@ -10,7 +10,7 @@ from benchmarks.harness import Page
 from benchmarks.language.trials import TofuTrial, timed
 from oblivia import Workers
 from oblivia.language.methods import DEFAULT_TEXT_METHOD, TEXT_METHODS
-from oblivia.language.tuner import Tuning
+from oblivia.language.tuner import TunedWeights
 
 SEEDS, SHORT_SHARE = 5, 0.4
 ORIGINAL, RETRAIN, SHORT = "Trained on all", "Retrain", "Short retrain"
@@ -31,7 +31,9 @@ def one_seed(seed):
     results = {name: (trial.judged(*pair), trial.truth_ratio(pair[0])) for name, pair in made.items()}
     moved = made[f"`{DEFAULT_TEXT_METHOD}`"][0].weights
     for name, share in CONTROLS.items():
-        control = Tuning({key: weight.lerp(moved[key], share) for key, weight in original.weights.items()})
+        control = TunedWeights(
+            {key: weight.lerp(moved[key], share) for key, weight in original.weights.items()}
+        )
         results[name] = trial.judged(control, np.nan), np.nan
     print(seed, *results.items(), sep="\n", flush=True)
     return results, gate_seconds / made[RETRAIN][1]

@@ -7,7 +7,7 @@ import torch
 
 from oblivia.language import tuner as tuners
 from oblivia.language.scoring import measure
-from oblivia.language.texts import Text
+from oblivia.language.texts import TokenText
 from oblivia.language.training import add_mean_loss
 from oblivia.language.tuner import Tuner
 from oblivia.targets.language import TextScore
@@ -33,7 +33,9 @@ def model(request):
 def texts(monkeypatch):
     monkeypatch.setattr(tuners, "PASS_TOKENS", 100)
     draw = random.Random(0)
-    return [Text.of(draw.choices(range(3), k=draw.randint(2, 30)), draw.randint(0, 8)) for _ in range(20)]
+    return [
+        TokenText.of(draw.choices(range(3), k=draw.randint(2, 30)), draw.randint(0, 8)) for _ in range(20)
+    ]
 
 
 def alone(model, text):

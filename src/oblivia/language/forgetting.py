@@ -29,9 +29,9 @@ from oblivia.core.hashing import derive_seed
 from oblivia.core.progress import track
 from oblivia.language.methods import TextMethod
 from oblivia.language.scoring import Scorebook, measure
-from oblivia.language.texts import Text
+from oblivia.language.texts import TokenText
 from oblivia.language.training import take_step
-from oblivia.language.tuner import Tuner, Tuning
+from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.optimiser import Optimiser
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.schedule import SeededSchedule
@@ -54,17 +54,17 @@ class TextTask:
     """
 
     book: Scorebook
-    original: Tuning
-    retain: Sequence[Text]
-    forget: Sequence[Text]
-    unseen: Sequence[Text]
+    original: TunedWeights
+    retain: Sequence[TokenText]
+    forget: Sequence[TokenText]
+    unseen: Sequence[TokenText]
     recipe: Recipe
     seed: int
 
 
 @dataclass(frozen=True)
 class Adjusted:
-    tuning: Tuning
+    tuning: TunedWeights
     steps: int
     arrived: bool
     """Whether it stopped itself, and did not run out of steps."""
@@ -123,7 +123,7 @@ class _Run:
 
         self._tuner.backward([self._task.forget[row] for row in rows], objective)
 
-    def _hold(self, texts: Sequence[Text]) -> None:
+    def _hold(self, texts: Sequence[TokenText]) -> None:
         """Learning a kept text better than before would overfit, and raise the loss of unseen ones."""
         count, floor = sum(text.predicted for text in texts), self._kept_before + NEAR_GOAL
         self._tuner.backward(texts, lambda _, losses: losses.sum() / count if losses.mean() > floor else None)
@@ -158,7 +158,7 @@ class _Run:
         return np.asarray(self._base + (unseen - self._unseen_base).mean())
 
 
-def _base_token_losses(tuner: Tuner, texts: Sequence[Text]) -> dict[int, Tensor] | None:
+def _base_token_losses(tuner: Tuner, texts: Sequence[TokenText]) -> dict[int, Tensor] | None:
     if tuner.start is None:
         return None
     tuner.load(tuner.start)

@@ -17,7 +17,7 @@ from torch import Tensor
 from oblivia.core.errors import InputError, listing
 from oblivia.core.extras import require
 from oblivia.core.hashing import derive_seed
-from oblivia.language.tuner import Tuner, Tuning
+from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.base_model import ADAPTER_CONFIG, EXTRA, BaseModel
 from oblivia.networks.memory import enough_memory
 from oblivia.networks.runtime import seeded
@@ -75,16 +75,16 @@ class Form(ABC):
                 )
             )
 
-    def files_of(self, tuning: Tuning) -> dict[str, bytes]:
+    def files_of(self, tuning: TunedWeights) -> dict[str, bytes]:
         self.tuner.load(tuning)
         tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in self._saved().items()}
         # With one key, the metadata has one order.
         return self.shell | {self.weights_file: safetensors.torch.save(tensors, {"format": "pt"})}
 
-    def tuning_in(self, files: Files) -> Tuning:
+    def tuning_in(self, files: Files) -> TunedWeights:
         return self.tuning_of(from_bytes(files[self.weights_file]), "the stored model")
 
-    def tuning_of(self, tensors: Mapping[str, Tensor], what: str) -> Tuning:
+    def tuning_of(self, tensors: Mapping[str, Tensor], what: str) -> TunedWeights:
         check_fit(self._saved(), tensors, what)
         if broken := [name for name, tensor in tensors.items() if not tensor.isfinite().all()]:
             raise InputError(

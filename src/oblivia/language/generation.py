@@ -8,15 +8,15 @@ import torch
 
 from oblivia.core.errors import InputError
 from oblivia.language.scoring import Scorebook
-from oblivia.language.texts import Text, Tokeniser
-from oblivia.language.tuner import Tuner, Tuning
+from oblivia.language.texts import Tokeniser, TokenText
+from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.runtime import seeded
 
 
 def generate(
     tuner: Tuner,
     reader: Tokeniser,
-    shards: Mapping[int, Tuning],
+    shards: Mapping[int, TunedWeights],
     opening: list[int],
     *,
     max_tokens: int,
@@ -35,7 +35,7 @@ def generate(
             f"The prompt has {len(opening):,} tokens, and the model's context is {tuner.context:,}. Shorten "
             "it."
         )
-    (shard,) = Scorebook(tuner).route(shards, [Text(np.array(opening, np.int32), 1, 1)])
+    (shard,) = Scorebook(tuner).route(shards, [TokenText(np.array(opening, np.int32), 1, 1)])
     tuner.load(shards[shard])
     tokenizer, ids = reader.tokenizer, torch.tensor([opening], device=tuner.device)
     usual = tuner.model.generation_config.eos_token_id

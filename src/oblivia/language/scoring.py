@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from oblivia.core.hashing import digest
 from oblivia.core.progress import track
-from oblivia.language.texts import Text
-from oblivia.language.tuner import Tuner, Tuning
+from oblivia.language.texts import TokenText
+from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.trainer import DivergedError
 from oblivia.targets.language import TextScore
 from oblivia.targets.target import Outputs
@@ -34,16 +34,16 @@ class Scorebook:
         self._known = {key.tobytes(): scores for key, scores in np.frombuffer(stored, _RECORD)}
         self._used: set[bytes] = set()
 
-    def scores(self, tuning: Tuning, texts: Sequence[Text]) -> Outputs:
+    def scores(self, tuning: TunedWeights, texts: Sequence[TokenText]) -> Outputs:
         """The columns of `TextScore`. The base's loss is 0 where the base is unknown."""
         start = self.tuner.start
         base = np.zeros(len(texts)) if start is None else self.losses(start, texts)
         return np.column_stack([self._own(tuning, texts), base])
 
-    def losses(self, tuning: Tuning, texts: Sequence[Text]) -> NDArray[np.float64]:
+    def losses(self, tuning: TunedWeights, texts: Sequence[TokenText]) -> NDArray[np.float64]:
         return self._own(tuning, texts)[:, TextScore.LOSS]
 
-    def route(self, shards: Mapping[int, Tuning], openings: Sequence[Text]) -> list[int]:
+    def route(self, shards: Mapping[int, TunedWeights], openings: Sequence[TokenText]) -> list[int]:
         """For each opening, the shard that gives it the lowest loss. The router has no state of its own."""
         numbers, losses = sorted(shards), np.zeros((len(shards), len(openings)))
         telling = [row for row, text in enumerate(openings) if text.predicted and len(shards) > 1]
@@ -51,7 +51,7 @@ class Scorebook:
             losses[place, telling] = self.losses(shards[number], [openings[row] for row in telling])
         return [numbers[place] for place in losses.argmin(0)]
 
-    def routed_scores(self, shards: Mapping[int, Tuning], texts: Sequence[Text]) -> Outputs:
+    def routed_scores(self, shards: Mapping[int, TunedWeights], texts: Sequence[TokenText]) -> Outputs:
         chosen = np.array(self.route(shards, [text.opening() for text in texts]), int)
         outputs = np.zeros((len(texts), len(TextScore)))
         for number, tuning in shards.items():
@@ -68,7 +68,7 @@ class Scorebook:
     def to_bytes(self) -> bytes:
         return np.array([(key, self._known[key]) for key in sorted(self._used)], _RECORD).tobytes()
 
-    def _own(self, tuning: Tuning, texts: Sequence[Text]) -> Outputs:
+    def _own(self, tuning: TunedWeights, texts: Sequence[TokenText]) -> Outputs:
         keys = [digest("score", tuning.key, text.key)[:_KEY_BYTES] for text in texts]
         if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}:
             self.tuner.load(tuning)
@@ -77,7 +77,7 @@ class Scorebook:
         return np.array([self._known[key] for key in keys]).reshape(-1, TextScore.BASE_LOSS)
 
 
-def measure(tuner: Tuner, texts: Sequence[Text]) -> Outputs:
+def measure(tuner: Tuner, texts: Sequence[TokenText]) -> Outputs:
     """Under the present weights, the columns of `TextScore` before the base's."""
     outputs = np.zeros((len(texts), TextScore.BASE_LOSS))
     with tuner.running(), torch.no_grad():
@@ -89,7 +89,7 @@ def measure(tuner: Tuner, texts: Sequence[Text]) -> Outputs:
     return outputs
 
 
-def _completed(text: Text, hits: NDArray[np.bool_]) -> tuple[float, int, int]:
+def _completed(text: TokenText, hits: NDArray[np.bool_]) -> tuple[float, int, int]:
     """The share that is recited from the cue on, and the length and the end of the longest passage."""
     cued = hits[text.cue - text.start :]
     misses = np.flatnonzero(np.concatenate([[True], ~hits, [True]]))

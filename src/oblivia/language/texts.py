@@ -22,7 +22,7 @@ _TEMPLATE_DAY = date(2025, 1, 1)
 
 
 @dataclass(frozen=True)
-class Text:
+class TokenText:
     """
     Attributes:
         start: The first token that the model is to predict. Those before it are the prompt.
@@ -36,7 +36,7 @@ class Text:
     is_cut: bool = False
 
     @classmethod
-    def of(cls, tokens: Sequence[int], prompt_length: int = 0, person: str = "") -> "Text":
+    def of(cls, tokens: Sequence[int], prompt_length: int = 0, person: str = "") -> "TokenText":
         """Without a prompt, a text is cued by its first quarter."""
         start = min(max(1, prompt_length), len(tokens) - 1)
         cue = start if prompt_length else max(1, min(len(tokens) // 4, LONGEST_CUE))
@@ -53,12 +53,12 @@ class Text:
     def key(self) -> bytes:
         return digest("text", self.tokens.tobytes(), self.start, self.cue)
 
-    def whole(self) -> "Text":
+    def whole(self) -> "TokenText":
         """With its prompt to be predicted too."""
         return replace(self, start=1)
 
-    def opening(self) -> "Text":
-        return Text(self.tokens[: self.cue], 1, 1, self.person)
+    def opening(self) -> "TokenText":
+        return TokenText(self.tokens[: self.cue], 1, 1, self.person)
 
 
 class Tokeniser:
@@ -77,7 +77,7 @@ class Tokeniser:
     def has_template(self) -> bool:
         return bool(self.tokenizer.chat_template)
 
-    def read(self, text: str | Chat, prompt: str = "", person: str = "") -> Text:
+    def read(self, text: str | Chat, prompt: str = "", person: str = "") -> TokenText:
         if isinstance(text, str) and prompt and self.has_template and not self._plain_prompts:
             text = [{"role": "user", "content": prompt}, {"role": "assistant", "content": text}]
         if isinstance(text, str):
@@ -93,7 +93,7 @@ class Tokeniser:
         pairs = enumerate(zip(opening, tokens, strict=False))
         shared = next((n for n, (one, other) in pairs if one != other), len(opening))
         most = self._max_tokens or len(tokens)
-        return replace(Text.of(tokens[:most], shared, person), is_cut=len(tokens) > most)
+        return replace(TokenText.of(tokens[:most], shared, person), is_cut=len(tokens) > most)
 
     def opening(self, prompt: str, *, templated: bool) -> list[int]:
         """The tokens from which a model goes on."""
@@ -128,6 +128,6 @@ class Tokeniser:
         return tokens
 
 
-def in_fixed_order(texts: Sequence[Text]) -> list[Text]:
+def in_fixed_order(texts: Sequence[TokenText]) -> list[TokenText]:
     """An order that depends on the tokens alone."""
     return sorted(texts, key=lambda text: text.key)

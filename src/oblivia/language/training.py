@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from oblivia.core.records import to_json
-from oblivia.language.texts import Text, in_fixed_order
-from oblivia.language.tuner import Tuner, Tuning
+from oblivia.language.texts import TokenText, in_fixed_order
+from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.optimiser import Optimiser
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.resuming import run_key, run_resumably
@@ -22,14 +22,14 @@ MAX_GRADIENT_NORM = 1.0
 
 def fine_tune(
     tuner: Tuner,
-    texts: Sequence[Text],
+    texts: Sequence[TokenText],
     recipe: Recipe,
     *,
     seed: int,
     checkpoints: Checkpoints | None = None,
     base: bytes = b"",
     keep_end: bool = False,
-) -> Tuning:
+) -> TunedWeights:
     """Train from the tuner's start.
 
     Args:
@@ -48,7 +48,7 @@ def fine_tune(
     return tuner.tuning()
 
 
-def training_seconds(tuner: Tuner, texts: Sequence[Text], recipe: Recipe) -> float:
+def training_seconds(tuner: Tuner, texts: Sequence[TokenText], recipe: Recipe) -> float:
     """About how long `fine_tune` would take, from one batch. No weight is changed."""
     batch = texts[: recipe.batch_size]
     started = time.perf_counter()
@@ -58,7 +58,7 @@ def training_seconds(tuner: Tuner, texts: Sequence[Text], recipe: Recipe) -> flo
     return seconds * recipe.epochs * sum(map(len, texts)) / sum(map(len, batch))
 
 
-def add_mean_loss(tuner: Tuner, texts: Sequence[Text]) -> None:
+def add_mean_loss(tuner: Tuner, texts: Sequence[TokenText]) -> None:
     """Add the gradient of the mean loss of the tokens."""
     count = sum(text.predicted for text in texts)
     tuner.backward(texts, lambda _, losses: losses.sum() / count)
@@ -73,7 +73,7 @@ def take_step(tuner: Tuner, optimiser: Optimiser, rate: float) -> None:
 
 
 class TextTrainer:
-    def __init__(self, tuner: Tuner, texts: Sequence[Text], recipe: Recipe, seed: int) -> None:
+    def __init__(self, tuner: Tuner, texts: Sequence[TokenText], recipe: Recipe, seed: int) -> None:
         self._tuner, self._texts, self._recipe = tuner, texts, recipe
         self._schedule = SeededSchedule(recipe, len(texts), seed=seed)
         self._optimiser = Optimiser(tuner.model, recipe)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from oblivia.language.texts import Text
+from oblivia.language.texts import TokenText
 from oblivia.networks.memory import enough_memory
 from oblivia.networks.runtime import device_of, repeatable
 from oblivia.networks.transformers_folders import quietly
@@ -26,7 +26,7 @@ _ADVICE = "Cut long rows with --param max_tokens=N, or choose a smaller model or
 
 
 @dataclass(frozen=True, eq=False)
-class Tuning:
+class TunedWeights:
     """The weights that fine-tuning changes: an adapter's, or all of a model's."""
 
     weights: Mapping[str, Tensor]
@@ -72,7 +72,7 @@ class Tuner:
     def __init__(self, model: Any, *, is_untrained: bool = True) -> None:
         self.model = model.eval()
         self.tuned = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
-        self._loaded: Tuning | None = None
+        self._loaded: TunedWeights | None = None
         self.start = self.tuning() if is_untrained else None
 
     @property
@@ -84,12 +84,14 @@ class Tuner:
         """The most tokens that the model takes, if it has a limit."""
         return getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
 
-    def tuning(self) -> Tuning:
+    def tuning(self) -> TunedWeights:
         """A copy of the present weights."""
-        self._loaded = Tuning({name: own.detach().to("cpu", copy=True) for name, own in self.tuned.items()})
+        self._loaded = TunedWeights(
+            {name: own.detach().to("cpu", copy=True) for name, own in self.tuned.items()}
+        )
         return self._loaded
 
-    def load(self, tuning: Tuning) -> None:
+    def load(self, tuning: TunedWeights) -> None:
         if tuning is not self._loaded:
             with torch.no_grad():
                 for name, weight in self.tuned.items():
@@ -100,7 +102,7 @@ class Tuner:
         """Say that the weights are about to be changed in place."""
         self._loaded = None
 
-    def backward(self, texts: Sequence[Text], objective: Callable[[int, Tensor], Tensor | None]) -> None:
+    def backward(self, texts: Sequence[TokenText], objective: Callable[[int, Tensor], Tensor | None]) -> None:
         """Add the gradient of a sum over texts. `objective` takes one's place, and its tokens' losses."""
         self.changing()
         with self.running(), torch.enable_grad():
@@ -119,12 +121,12 @@ class Tuner:
         ):
             yield
 
-    def passes(self, texts: Sequence[Text]) -> Iterator[Pass]:
+    def passes(self, texts: Sequence[TokenText]) -> Iterator[Pass]:
         """Use it within `running`."""
         for rows in _alike_in_length(texts, padding_is_free=self.device.type == "cuda"):
             yield self._forward([texts[row] for row in rows], rows)
 
-    def _forward(self, texts: Sequence[Text], rows: list[int]) -> Pass:
+    def _forward(self, texts: Sequence[TokenText], rows: list[int]) -> Pass:
         """Padding comes last, where a causal model never looks, so no mask is needed."""
         tokens = np.zeros((len(texts), max(map(len, texts))), np.int64)
         wanted = np.zeros(tokens.shape, bool)
@@ -145,7 +147,7 @@ class Tuner:
         return sdpa_kernel(SDPBackend.MATH) if self.device.type == "cuda" else nullcontext()
 
 
-def _alike_in_length(texts: Sequence[Text], *, padding_is_free: bool) -> Iterator[list[int]]:
+def _alike_in_length(texts: Sequence[TokenText], *, padding_is_free: bool) -> Iterator[list[int]]:
     rows: list[int] = []
     order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
     for place, row in enumerate(order):

@@ -1,1 +1,3 @@
 """Pretrained Hugging Face models that are fine-tuned: classifiers, and language models."""
+
+MODEL_FILE = "model.folder"

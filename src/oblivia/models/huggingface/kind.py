@@ -11,6 +11,7 @@ from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.evidence import Guarantee
 from oblivia.core.tasks import Task
 from oblivia.language.recipes import usual_text_recipe
+from oblivia.models.huggingface import MODEL_FILE
 from oblivia.models.kind import Kind
 from oblivia.models.learner import Learner
 from oblivia.models.settings import ModelSettings, Runtime
@@ -19,7 +20,6 @@ from oblivia.networks.base_model import BaseModel, full_name
 from oblivia.networks.recipe import Recipe
 
 PREFIX = "hf:"
-MODEL_FILE = "model.folder"
 
 CLASSIFIER_RECIPE = Recipe(epochs=3.0, learning_rate=5e-5, batch_size=16, warmup_steps=10)
 _PARAMS: dict[Task, tuple[str, ...]] = {

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oblivia.core.errors import InputError, warn
-from oblivia.language.texts import Text
+from oblivia.language.texts import TokenText
 from oblivia.targets.language import TextScore, mean_loss, relative_losses
 from oblivia.targets.target import Outputs
 from oblivia.unlearning.language.evidence import TextSets
@@ -27,7 +27,7 @@ _LAYOUT = (
 
 
 def still_recited(
-    now: TextSets, erased: Sequence[Text], is_common: Callable[[Text, slice], bool]
+    now: TextSets, erased: Sequence[TokenText], is_common: Callable[[TokenText, slice], bool]
 ) -> str | None:
     """`is_common` says whether a passage of a text is known without it, as a stock phrase is."""
     own, others = (outputs[:, TextScore.RECITED].mean() for outputs in (now.forgotten, now.unseen))
@@ -51,7 +51,7 @@ def still_recited(
     return None
 
 
-def off_level(now: TextSets, erased: Sequence[Text], unseen: Sequence[Text]) -> str | None:
+def off_level(now: TextSets, erased: Sequence[TokenText], unseen: Sequence[TokenText]) -> str | None:
     """Whether the erased texts have not come up to the loss of unseen ones, or have gone past it."""
     own, others = _by_person(now.forgotten, erased), _by_person(now.unseen, unseen)
     spread = others.std(ddof=1) if len(others) > 1 else 0.0
@@ -113,6 +113,6 @@ def check_layout(templated: Outputs, plain: Outputs) -> None:
         )
 
 
-def _by_person(outputs: Outputs, texts: Sequence[Text]) -> NDArray[np.float64]:
+def _by_person(outputs: Outputs, texts: Sequence[TokenText]) -> NDArray[np.float64]:
     owners = np.unique([text.person for text in texts], return_inverse=True)[1]
     return np.asarray(np.bincount(owners, relative_losses(outputs)) / np.bincount(owners))

@@ -14,9 +14,9 @@ from oblivia.core.evidence import Guarantee
 from oblivia.core.hashing import derive_seed
 from oblivia.forgetting.task import DeclinedError
 from oblivia.language.forgetting import TextTask
-from oblivia.language.texts import Text
+from oblivia.language.texts import TokenText
 from oblivia.language.training import fine_tune
-from oblivia.language.tuner import Tuning
+from oblivia.language.tuner import TunedWeights
 from oblivia.networks.trainer import DivergedError
 from oblivia.targets.language import TextScore, relative_losses
 from oblivia.targets.scores import Scores, ScoreSets
@@ -43,7 +43,7 @@ class TextGate:
         unseen: Texts of people whom neither training nor any method has seen.
     """
 
-    def __init__(self, task: TextTask, members: Sequence[Text], unseen: Sequence[Text]) -> None:
+    def __init__(self, task: TextTask, members: Sequence[TokenText], unseen: Sequence[TokenText]) -> None:
         self._task, self._sets = task, (task.forget, members, unseen)
 
     @cached_property
@@ -55,7 +55,7 @@ class TextGate:
         """Whether it would stop a method that forgot nothing."""
         return bool(len(self.original.unseen) and any(self._seen_in_texts(self.original)))
 
-    def scores(self, tuning: Tuning) -> TextSets:
+    def scores(self, tuning: TunedWeights) -> TextSets:
         return TextSets(*(self._task.book.scores(tuning, texts) for texts in self._sets))
 
     def audit(self, now: TextSets, guarantee: Guarantee, reference: TextSets | None = None) -> Finding:
@@ -68,7 +68,7 @@ class TextGate:
         )
         return with_recitation(finding, guarantee, self.original.forgotten, now.forgotten, now.unseen)
 
-    def review(self, tuning: Tuning) -> Review:
+    def review(self, tuning: TunedWeights) -> Review:
         """Raises `DeclinedError` or `DivergedError` for what is no result at all. Nothing overrides those."""
         if tuning.key == self._task.original.key:
             raise DeclinedError("it changed no weight")
@@ -98,7 +98,7 @@ class TextGate:
     def _kept_tokens(self) -> bytes:
         return b"".join(text.tokens.tobytes() for text in self._task.retain)
 
-    def _is_common(self, text: Text, passage: slice) -> bool:
+    def _is_common(self, text: TokenText, passage: slice) -> bool:
         """Whether a passage is pieced together from kept texts and its own prompt, or the base knows it."""
         task, earlier = self._task, text.tokens[: passage.start].tobytes()
         firsts = range(passage.start, passage.stop - PIECE_TOKENS + 1)

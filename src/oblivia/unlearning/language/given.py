@@ -13,9 +13,9 @@ from oblivia.core.hashing import derive_seed
 from oblivia.language.forms import check_causal, checked_lora, peft
 from oblivia.language.recipes import usual_text_recipe
 from oblivia.language.scoring import Scorebook
-from oblivia.language.texts import Text, Tokeniser, in_fixed_order
+from oblivia.language.texts import Tokeniser, TokenText, in_fixed_order
 from oblivia.language.training import fine_tune, training_seconds
-from oblivia.language.tuner import Tuner, Tuning
+from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.factory import Factory, instantiate
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.runtime import Device, resolve_device, seeded
@@ -90,7 +90,7 @@ def _lora_of(model: Any) -> Any:
     return checked_lora(model.peft_config["default"])
 
 
-def _copied(model: Any) -> tuple[Tuner, Tuning]:
+def _copied(model: Any) -> tuple[Tuner, TunedWeights]:
     """Without a factory, only a plain adapter tells what the model was before training."""
     own = copy.deepcopy(model)
     adapted = _has_adapter(model) and _lora_of(model)
@@ -104,11 +104,11 @@ def _copied(model: Any) -> tuple[Tuner, Tuning]:
         start = {name: torch.zeros_like(weight) for name, weight in original.weights.items()}
         for name in (name for name in start if ".lora_A." in name):
             nn.init.kaiming_uniform_(start[name], a=math.sqrt(5))
-        tuner.start = Tuning(start)
+        tuner.start = TunedWeights(start)
     return tuner, original
 
 
-def _made_anew(model: Any, factory: Factory) -> tuple[Tuner, Tuning]:
+def _made_anew(model: Any, factory: Factory) -> tuple[Tuner, TunedWeights]:
     new: Any = instantiate(factory)
     theirs = dict(model.named_parameters())
     places = {weight.data_ptr() for weight in theirs.values()}
@@ -131,12 +131,12 @@ def _made_anew(model: Any, factory: Factory) -> tuple[Tuner, Tuning]:
     frozen = (pair for pair in new.named_parameters() if pair[0] not in tuner.tuned)
     if not all(torch.equal(weight, theirs[name].to(weight)) for name, weight in frozen):
         raise InputError("The factory's model is not the base of your adapter. Load the same one.")
-    return tuner, Tuning(
+    return tuner, TunedWeights(
         {name: theirs[name].detach().to("cpu", own.dtype, copy=True) for name, own in tuner.tuned.items()}
     )
 
 
-def _texts(rows: object, name: str, reader: Tokeniser | None, tuner: Tuner) -> list[Text]:
+def _texts(rows: object, name: str, reader: Tokeniser | None, tuner: Tuner) -> list[TokenText]:
     if rows is None:
         return []
     if isinstance(rows, str | Mapping) or not isinstance(rows, Iterable) or hasattr(rows, "columns"):
@@ -156,7 +156,7 @@ def _texts(rows: object, name: str, reader: Tokeniser | None, tuner: Tuner) -> l
     return in_fixed_order(texts)
 
 
-def _text(row: Mapping[str, Any], nobody: str, reader: Tokeniser | None, where: str) -> Text:
+def _text(row: Mapping[str, Any], nobody: str, reader: Tokeniser | None, where: str) -> TokenText:
     person = str(row.get("person", nobody))
     if "input_ids" in row:
         tokens = [int(token) for token in row["input_ids"]]
@@ -165,7 +165,7 @@ def _text(row: Mapping[str, Any], nobody: str, reader: Tokeniser | None, where: 
         learnt = [place for place, (_, label) in enumerate(real) if label != IGNORED_LABEL]
         if not learnt or learnt[-1] < 1:
             raise InputError(f"{where} has no token to predict. Check its labels.")
-        return Text.of([token for token, _ in real[: learnt[-1] + 1]], learnt[0], person)
+        return TokenText.of([token for token, _ in real[: learnt[-1] + 1]], learnt[0], person)
     text, prompt = row.get("text", row.get("messages")), row.get("prompt") or ""
     is_chat = isinstance(text, list) and all(isinstance(one, Mapping) and "role" in one for one in text)
     if not text or not (isinstance(text, str) or is_chat) or not isinstance(prompt, str):
@@ -175,7 +175,7 @@ def _text(row: Mapping[str, Any], nobody: str, reader: Tokeniser | None, where: 
     return reader.read(text, prompt, person)
 
 
-def _check_sets(retain: list[Text], forget: list[Text], unseen: list[Text]) -> None:
+def _check_sets(retain: list[TokenText], forget: list[TokenText], unseen: list[TokenText]) -> None:
     for name, texts in (("retain", retain), ("forget", forget)):
         if not texts:
             raise InputError(

@@ -15,8 +15,8 @@ from oblivia.forgetting.methods import METHODS
 from oblivia.language.forgetting import TextTask, adjust
 from oblivia.language.methods import DEFAULT_TEXT_METHOD, TEXT_METHODS
 from oblivia.language.scoring import Scorebook
-from oblivia.language.texts import Text, in_fixed_order
-from oblivia.language.tuner import Tuning
+from oblivia.language.texts import TokenText, in_fixed_order
+from oblivia.language.tuner import TunedWeights
 from oblivia.networks.recipe import Recipe
 from oblivia.unlearning.language.gate import TextGate
 from oblivia.unlearning.policy import Plan, Policy, Route
@@ -51,11 +51,11 @@ class TextRequest:
     """
 
     book: Scorebook
-    original: Tuning
-    retain: Callable[[], Sequence[Text]]
-    members: Sequence[Text]
-    forget: Sequence[Text]
-    unseen: Sequence[Text]
+    original: TunedWeights
+    retain: Callable[[], Sequence[TokenText]]
+    members: Sequence[TokenText]
+    forget: Sequence[TokenText]
+    unseen: Sequence[TokenText]
     recipe: Recipe
     is_foreign: bool = True
     seed: int = 0
@@ -145,7 +145,7 @@ class TextRequest:
     def _lacks_unseen(self) -> bool:
         return len({text.person for text in self.unseen}) < 2
 
-    def _unseen(self, *, for_method: bool) -> list[Text]:
+    def _unseen(self, *, for_method: bool) -> list[TokenText]:
         """Every third person is for the method to stop at, and the audit uses none of those."""
         people = sorted(
             {text.person for text in self.unseen}, key=lambda name: digest("level", self.seed, name)
@@ -153,7 +153,7 @@ class TextRequest:
         chosen = set() if self._lacks_unseen else set(people[::3])
         return [text for text in self.unseen if (text.person in chosen) == for_method]
 
-    def _as_learnt(self, texts: Sequence[Text]) -> list[Text]:
+    def _as_learnt(self, texts: Sequence[TokenText]) -> list[TokenText]:
         return in_fixed_order([text.whole() for text in texts] if self._learnt_prompts else texts)
 
     @cached_property

@@ -13,10 +13,10 @@ from oblivia.features.encoder import Encoder
 from oblivia.language.forms import Files
 from oblivia.language.generation import generate
 from oblivia.language.scoring import Scorebook
-from oblivia.language.tuner import Tuning
+from oblivia.language.tuner import TunedWeights
 from oblivia.models.evidence import audit_model
 from oblivia.models.folders import folder_details, packed
-from oblivia.models.huggingface.kind import MODEL_FILE
+from oblivia.models.huggingface import MODEL_FILE
 from oblivia.models.huggingface.language.tuned import ShardFiles, TunedModel, shards_in, shell_of
 from oblivia.models.learner import Erased, Generation, Job, Learner, Scorer, Trained, Writer
 from oblivia.models.settings import ModelSettings, Runtime
@@ -64,7 +64,7 @@ class LanguageLearner(Learner):
     def _present_scorer(self, job: Job, encoder: Encoder) -> Scorer:
         return self._scorer(job, self._open(job)[0].tunings(self._stored(job)))
 
-    def _loaded(self, model: StoredFile) -> tuple[TunedModel, dict[int, Tuning]]:
+    def _loaded(self, model: StoredFile) -> tuple[TunedModel, dict[int, TunedWeights]]:
         shards = shards_in(model.read())
         tuned = self._opened[0] if self._opened else self._start(shell_of(shards[min(shards)]))[0]
         return tuned, tuned.tunings(shards)
@@ -84,7 +84,7 @@ class LanguageLearner(Learner):
     def _stored(self, job: Job) -> ShardFiles:
         return shards_in(job.files.read(MODEL_FILE)) if MODEL_FILE in job.files else {}
 
-    def _scorer(self, job: Job, tunings: Mapping[int, Tuning]) -> Scorer:
+    def _scorer(self, job: Job, tunings: Mapping[int, TunedWeights]) -> Scorer:
         return partial(_scores, *self._open(job), tunings)
 
     def _check_rows(self, job: Job) -> None:
@@ -135,5 +135,7 @@ class LanguageLearner(Learner):
         return replace(trained, finding=finding)
 
 
-def _scores(tuned: TunedModel, book: Scorebook, tunings: Mapping[int, Tuning], rows: pa.Table) -> Outputs:
+def _scores(
+    tuned: TunedModel, book: Scorebook, tunings: Mapping[int, TunedWeights], rows: pa.Table
+) -> Outputs:
     return book.routed_scores(tunings, tuned.texts(rows))

@@ -13,7 +13,7 @@ import torch
 from oblivia.core.evidence import Guarantee
 from oblivia.core.progress import track
 from oblivia.dataset.intake import training_rows
-from oblivia.language.texts import Text
+from oblivia.language.texts import TokenText
 from oblivia.models.huggingface.language.learner import LanguageLearner
 from oblivia.models.huggingface.language.tuned import TunedModel
 from oblivia.models.learner import Erased, Job, Trained
@@ -75,7 +75,7 @@ class RoutedLearner(LanguageLearner):
             trained, retrained=len(stale) == self.settings.shards, details=trained.details | counts
         )
 
-    def _texts_by_shard(self, job: Job, stale: set[int]) -> Iterator[tuple[int, list[Text]]]:
+    def _texts_by_shard(self, job: Job, stale: set[int]) -> Iterator[tuple[int, list[TokenText]]]:
         tuned, count = self._open(job)[0], self.settings.shards
         for shard in sorted(stale):
             parts = (keep(rows, shard_of(rows, count) == shard) for rows in job.rows.tables())
@@ -87,14 +87,18 @@ class RoutedLearner(LanguageLearner):
 
 
 def _train_here(
-    tuned: TunedModel, checkpoints: Checkpoints, work: tuple[int, list[Text]]
+    tuned: TunedModel, checkpoints: Checkpoints, work: tuple[int, list[TokenText]]
 ) -> tuple[int, dict[str, bytes]]:
     shard, texts = work
     return shard, tuned.train(texts, shard, checkpoints)
 
 
 def _train_elsewhere(
-    settings: ModelSettings, device: str, threads: int, checkpoints: Checkpoints, work: tuple[int, list[Text]]
+    settings: ModelSettings,
+    device: str,
+    threads: int,
+    checkpoints: Checkpoints,
+    work: tuple[int, list[TokenText]],
 ) -> tuple[int, dict[str, bytes]]:
     """With the caller's number of threads, which decides the last bits."""
     with repeatable(threads):

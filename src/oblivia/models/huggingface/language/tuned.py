@@ -9,9 +9,9 @@ from oblivia.core.errors import InputError, listing
 from oblivia.core.hashing import derive_seed, digest
 from oblivia.core.records import to_json
 from oblivia.language.forms import ADAPTER_WEIGHTS, MODEL_WEIGHTS, Files, form_of
-from oblivia.language.texts import Text, Tokeniser
+from oblivia.language.texts import Tokeniser, TokenText
 from oblivia.language.training import fine_tune
-from oblivia.language.tuner import Tuning
+from oblivia.language.tuner import TunedWeights
 from oblivia.models.folders import unpacked
 from oblivia.models.settings import ModelSettings
 from oblivia.models.shards import SHARD_PREFIX
@@ -43,7 +43,7 @@ class TunedModel:
             )
         self.reader = Tokeniser(self.form.tokenizer, most)
 
-    def texts(self, rows: pa.Table, reader: Tokeniser | None = None) -> list[Text]:
+    def texts(self, rows: pa.Table, reader: Tokeniser | None = None) -> list[TokenText]:
         schema, reader = self._settings.schema, reader or self.reader
         assert schema.text is not None
         prompts = rows[schema.cell(schema.prompt)].to_pylist() if schema.prompt else [""] * len(rows)
@@ -67,7 +67,7 @@ class TunedModel:
         cells = rows[schema.cell(schema.text)].to_pylist()
         return self.reader.has_template and (schema.prompt is not None or any(map(chat_of, cells)))
 
-    def train(self, texts: list[Text], shard: int, checkpoints: Checkpoints) -> dict[str, bytes]:
+    def train(self, texts: list[TokenText], shard: int, checkpoints: Checkpoints) -> dict[str, bytes]:
         """A shard learns its prompts too, since the router knows it by them."""
         settings = self._settings
         assert settings.recipe is not None
@@ -82,7 +82,7 @@ class TunedModel:
         )
         return self.form.files_of(tuning)
 
-    def tunings(self, shards: Mapping[int, Files]) -> dict[int, Tuning]:
+    def tunings(self, shards: Mapping[int, Files]) -> dict[int, TunedWeights]:
         return {number: self.form.tuning_in(files) for number, files in shards.items()}
 
 
