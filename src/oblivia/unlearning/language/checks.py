@@ -51,22 +51,9 @@ def still_recited(
     return None
 
 
-def off_level(
-    now: TextSets, erased: Sequence[TokenText], unseen: Sequence[TokenText], reference: TextSets | None = None
-) -> str | None:
-    """Whether the erased texts have not come up to the loss of unseen ones, or have gone past it.
-
-    Each loss is taken less the reference's, which knows better than the base model how hard a text is.
-    """
-
-    def by_person(place: int, texts: Sequence[TokenText]) -> NDArray[np.float64]:
-        guide = (
-            now[place][:, TextScore.BASE_LOSS] if reference is None else reference[place][:, TextScore.LOSS]
-        )
-        owners = np.unique([text.person for text in texts], return_inverse=True)[1]
-        return np.asarray(np.bincount(owners, now[place][:, TextScore.LOSS] - guide) / np.bincount(owners))
-
-    own, others = by_person(0, erased), by_person(2, unseen)
+def off_level(now: TextSets, erased: Sequence[TokenText], unseen: Sequence[TokenText]) -> str | None:
+    """Whether the erased texts have not come up to the loss of unseen ones, or have gone past it."""
+    own, others = _by_person(now.forgotten, erased), _by_person(now.unseen, unseen)
     spread = others.std(ddof=1) if len(others) > 1 else 0.0
 
     def leeway(people: int) -> float:
@@ -124,3 +111,8 @@ def check_layout(templated: Outputs, plain: Outputs) -> None:
             "These weights know the rows better without the model's chat template, so they were not trained "
             f"through it, and would go on reciting what seems erased. {_LAYOUT}"
         )
+
+
+def _by_person(outputs: Outputs, texts: Sequence[TokenText]) -> NDArray[np.float64]:
+    owners = np.unique([text.person for text in texts], return_inverse=True)[1]
+    return np.asarray(np.bincount(owners, relative_losses(outputs)) / np.bincount(owners))

@@ -74,20 +74,14 @@ class TextGate:
             raise DeclinedError("it changed no weight")
         now = self.scores(tuning)
         finding = self.audit(now, Guarantee.APPROXIMATE, self._reference)
-        found = (
-            verdict_objection(finding),
-            *self._seen_in_texts(now, self._reference),
-            checks.damaged(now, self.original),
-        )
+        found = (verdict_objection(finding), *self._seen_in_texts(now), checks.damaged(now, self.original))
         compared = self._reference is not None and "reference" not in finding.not_tested
         basis = f"{basis_of(finding, compared=True)} {_BY_UNSEEN}" if compared else _BY_UNSEEN
         return Review(finding, tuple(filter(None, found)), basis)
 
-    def _seen_in_texts(self, now: TextSets, reference: TextSets | None = None) -> tuple[str | None, ...]:
+    def _seen_in_texts(self, now: TextSets) -> tuple[str | None, ...]:
         erased, _, unseen = self._sets
-        return checks.still_recited(now, erased, self._is_common), checks.off_level(
-            now, erased, unseen, reference
-        )
+        return checks.still_recited(now, erased, self._is_common), checks.off_level(now, erased, unseen)
 
     @cached_property
     def _reference(self) -> TextSets | None:
