@@ -89,7 +89,7 @@ def test_a_dry_run_changes_nothing(ws, cli):
         (["--where", "twon=Cork"], "'town'"),
         (["--where", "town"], "COL=VALUE"),
         (["--where", "id=P00001"], "--person"),
-        (["--person", "P00001", "--method", "scout"], "networks, and the model is"),
+        (["--person", "P00001", "--method", "scout"], "for networks"),
         (["--person", "P00001", "--prove", "out"], "--provable"),
         (["--from", "no-such-file.txt"], "no-such-file.txt"),
         (["--persn", "P00001"], "--person"),
@@ -108,7 +108,7 @@ def test_a_bad_request_is_named_and_changes_nothing(ws, cli, arguments, cause):
     [
         (None, ["--label", "outcom"], "'outcome'"),
         (None, ["--label", "age"], "continuous"),
-        (None, ["--label", "outcome", "--epochs", "3"], "networks, and the model is"),
+        (None, ["--label", "outcome", "--epochs", "3"], "and networks"),
         (None, ["--label", "outcome", "--model", "rigde"], "'ridge'"),
         (lambda text: text.replace("back", "home"), TRAIN, "class"),
         (lambda text: text.replace("V5-0", "V5,0"), TRAIN, "ine "),

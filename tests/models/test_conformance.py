@@ -130,7 +130,7 @@ def test_the_receipt_names_the_export_and_the_report_shows_it(ws, options, tmp_p
     assert (claim.standing, claim.guarantee) == ("erased", outcome.guarantee)
     page = write_report(ws, tmp_path / "report.html").read_text()
     name = ws.status().model.rpartition("/")[2]  # A base model's path is left out.
-    assert all(text in page for text in ("T-7", outcome.model_sha256, f"{name}</dd>"))
+    assert all(text in page for text in ("T-7", outcome.model_sha256, f"{name}<"))
     if "retrain_command" not in options:
         assert load_model(tmp_path / "export").predict(as_table(MORE)) == ws.predict(as_table(MORE))
 

@@ -17,7 +17,8 @@ from oblivia.forgetting.task import Candidate, Task
 from oblivia.networks.examples import Examples
 from oblivia.networks.inference import logits
 from oblivia.networks.trainer import train
-from oblivia.unlearning import RefusedError, gate, path, unlearn
+from oblivia.unlearning import RefusedError, gate, unlearn
+from oblivia.unlearning import request as request_module
 from tests.forgetting import tiny
 
 OWN = 12
@@ -55,7 +56,7 @@ def test_a_result_that_recalls_one_persons_wrong_labels_is_refused(unseen):
 
 def test_a_true_retrain_of_the_same_request_passes(monkeypatch):
     retrained = train(tiny.plain, Examples.of(SETS["retain"]), tiny.RECIPE, seed=7)
-    monkeypatch.setattr(path, "run_method", lambda *_: Candidate(retrained))
+    monkeypatch.setattr(request_module, "run_method", lambda *_: Candidate(retrained))
     result = unlearn(memorised(), **SETS, **MEANS, method="fisher")
     assert recalled(result.model) <= 1
     assert (result.overridden, result.audit.powered) == ((), True)
@@ -114,7 +115,7 @@ def test_the_second_try_is_longer_although_training_was_short(monkeypatch):
         model[0].weight.data *= 1.1
         return Candidate(model)
 
-    monkeypatch.setattr(path, "run_method", run)
+    monkeypatch.setattr(request_module, "run_method", run)
     short = replace(tiny.RECIPE, epochs=10)
     assert unlearn(memorised(), **SETS, factory=tiny.plain, recipe=short, budget=0).method == "retrain"
     assert lengths == [20, 40]

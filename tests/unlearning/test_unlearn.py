@@ -12,6 +12,7 @@ from oblivia.networks.examples import Examples
 from oblivia.networks.trainer import train
 from oblivia.networks.weights import to_bytes
 from oblivia.unlearning import RefusedError, path, plan, unlearn
+from oblivia.unlearning import request as request_module
 from oblivia.unlearning.policy import Policy
 from oblivia.unlearning.request import NetworkRequest
 from oblivia.unlearning.routes import ExactRoute
@@ -35,7 +36,7 @@ def method_gives(monkeypatch):
                 weight.data = change(weight.data)
             return Candidate(model)
 
-        monkeypatch.setattr(path, "run_method", run)
+        monkeypatch.setattr(request_module, "run_method", run)
 
     return install
 
@@ -103,7 +104,7 @@ def test_the_gate_refuses_a_model_that_was_pushed_past_a_retrain(monkeypatch):
         rows = Examples.concat(task.retain, task.forget.with_labels((task.forget.labels + 1) % tiny.CLASSES))
         return Candidate(train(tiny.plain, rows, tiny.RECIPE))
 
-    monkeypatch.setattr(path, "run_method", mislead)
+    monkeypatch.setattr(request_module, "run_method", mislead)
     result = erase(budget=0)
     assert [attempt.audit.verdict for attempt in result.attempts] == ["over-forgotten"]
     assert result.method == "retrain"
