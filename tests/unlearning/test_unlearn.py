@@ -93,7 +93,7 @@ def test_a_ruined_model_is_refused_with_or_without_unseen_rows(method_gives, uns
 
 def test_the_gate_lets_through_what_a_retrain_does_to_a_subgroup(monkeypatch):
     monkeypatch.setattr(
-        path, "run_method", lambda _, task: Candidate(train(tiny.plain, task.retain, tiny.RECIPE))
+        request_module, "run_method", lambda _, task: Candidate(train(tiny.plain, task.retain, tiny.RECIPE))
     )
     result = erase("subgroup", method="scout")
     assert (result.audit.verdict, result.overridden) == ("inconclusive", ())
