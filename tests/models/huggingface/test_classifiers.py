@@ -217,8 +217,9 @@ def test_a_decoder_finds_the_end_of_rows_in_batches_that_were_joined(trained, tm
 
 
 @slow
-def test_empty_texts_are_read_as_the_padding_token(trained, tmp_path):
-    ws, _ = trained("decoder", tmp_path / "ws")
+def test_empty_texts_are_read_as_the_padding_token(bases, tmp_path):
+    """Only a feature can be empty, since --text refuses that."""
+    ws = train(tmp_path / "ws", ROWS, bases["decoder"], recipe=BRIEF, text=None)
     for texts in (["", "soup"], [""]):
         expected = served(ws.export(tmp_path / "export"), texts=[text or "<pad>" for text in texts])
         assert_alike(predicted(ws, [{"id": "P", "text": text} for text in texts]), expected)

@@ -34,7 +34,7 @@ def accuracy(answers, rows):
     return np.mean(chosen == [row["kind"] for row in rows])
 
 
-def test_distilbert_on_text_messages(real_data, cli, tmp_path, record_property):
+def test_distilbert_on_text_messages(real_data, cli, tmp_path):
     lines = (real_data / "SMSSpamCollection").read_text("utf-8").splitlines()
     every = [dict(zip(("kind", "text"), line.split("\t", 1), strict=True)) for line in lines]
     ham, spam = ([row for row in every if row["kind"] == kind] for kind in ("ham", "spam"))
@@ -51,11 +51,10 @@ def test_distilbert_on_text_messages(real_data, cli, tmp_path, record_property):
     unseen = ham[-50:] + spam[-50:]
     answers = served(folder, texts=[row["text"] for row in unseen])
     assert_alike(predicted(ws, unseen), answers)
-    record_property("accuracy", found := accuracy(answers, unseen))
-    assert found > 0.85
+    assert accuracy(answers, unseen) > 0.85
 
 
-def test_resnet_on_pictures(real_data, cli, tmp_path, record_property):
+def test_resnet_on_pictures(real_data, cli, tmp_path):
     with np.load(real_data / "cifar100_14k.npz") as arrays:
         x, y = arrays["x_train"], arrays["y_train"]
     rows, unseen = [], []
@@ -68,5 +67,4 @@ def test_resnet_on_pictures(real_data, cli, tmp_path, record_property):
     ws, folder = erased_and_exported(cli, tmp_path, rows, *options)
     answers = served(folder, pictures=[Image.open(row["file"]) for row in unseen])
     assert_alike(predicted(ws, unseen), answers)
-    record_property("accuracy", found := accuracy(answers, unseen))
-    assert found > 0.85
+    assert accuracy(answers, unseen) > 0.85
