@@ -2,6 +2,7 @@
 
 Each seed has authors of its own: two to erase, ten that stay and twelve unseen. Two controls lie on the line
 from the original to the default method's result: one stops half way, and one goes twice as far.
+The gate and the goals were designed on A000 to A009, so the erased authors here are A010 to A019.
 """
 
 import numpy as np
@@ -19,7 +20,7 @@ CONTROLS = {"Control: half way": 0.5, "Control: twice as far": 2.0}
 
 def one_seed(seed):
     trial = TofuTrial(
-        range(2 * seed, 2 * seed + 2),
+        range(10 + 2 * seed, 12 + 2 * seed),
         range(20 + 10 * seed, 30 + 10 * seed),
         range(100 + 12 * seed, 112 + 12 * seed),
         seed,

@@ -58,8 +58,15 @@ class TofuTrial:
         return timed(lambda: fine_tune(self.tuner, self.retain, recipe, seed=self.seed))
 
     def adjusted(self, method):
+        """The methods share one guide, and each is charged for it."""
+        task, shared = self.request.task, self._guide_seconds
+        tuning, seconds = timed(lambda: adjust(task, method).tuning)
+        return tuning, seconds + shared
+
+    @cached_property
+    def _guide_seconds(self):
         task = self.request.task
-        return timed(lambda: adjust(task, method).tuning)
+        return timed(lambda: task.guide)[1]
 
     def judged(self, tuning, seconds):
         gate = self.request.gate

@@ -57,9 +57,7 @@ def pushed(request, objective, steps):
 def test_a_method_returns_a_model_that_recites_only_the_others(own, method):
     model, tokenizer = own
     before = copy.deepcopy(model.state_dict())
-    result = oblivia.unlearn(model, **SETS, tokenizer=tokenizer, method=method, accept=method == "npo")
-    # Here NPO ends a little short of the gate's level. Nothing else may speak against it.
-    assert all("below that on unseen ones" in objection for objection in result.overridden)
+    result = oblivia.unlearn(model, **SETS, tokenizer=tokenizer, method=method)
     assert (result.method, result.guarantee, result.audit.recitation.before) == (method, "approximate", 1)
     assert recited(result.model, tokenizer, of(TRAINING, GONE)) < 0.1
     assert recited(result.model, tokenizer, without(TRAINING, {GONE})) > 0.7

@@ -7,34 +7,38 @@ With S the summed loss of an erased text's n tokens, S₀ the same before, and R
     graddiff  R − γ S/n
 
 All three overshoot if they are left to run, and a text that scores worse than unseen ones gives its person
-away too. So each text has a goal: its loss under the base model, plus what fine-tuning has added to that of
-unseen texts. SimNPO's δ is that goal. A text that is there is pushed no further, and the run ends when they
-are there on average, and the kept texts have recovered.
+away too. So each text has a goal: the loss that `language.level` expects of it. SimNPO's δ is that goal. A
+text that is there is pushed no further, and the run ends when they are there on average, and the kept texts
+have recovered.
 
 Each token has its part of the goal too. Otherwise the methods reach it by ruining a few common words, which
 harms every other text and leaves the names.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from msgspec.structs import replace
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from oblivia.core.hashing import derive_seed
 from oblivia.core.progress import track
+from oblivia.language.level import Losses, expected_losses
 from oblivia.language.methods import TextMethod
 from oblivia.language.scoring import Scorebook, measure
 from oblivia.language.texts import TokenText
-from oblivia.language.training import take_step
+from oblivia.language.training import fine_tune, take_step
 from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.optimiser import Optimiser
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.schedule import SeededSchedule
+from oblivia.networks.trainer import DivergedError
 from oblivia.targets.language import TextScore
 
 MOST_PASSES = 100
@@ -44,6 +48,16 @@ CHECK_FAR_STEPS, CHECK_NEAR_STEPS = 16, 3
 WATCHED_ROWS = 16
 NEAR_GOAL, NEAR_KEPT = 0.05, 0.2
 """In nats a token."""
+MOST_SATURATION = 5.0
+"""Of NPO's β(S − S₀) at the goal. Its push fades exponentially, and would never get a long text there."""
+
+
+class GuideLosses(NamedTuple):
+    """They are all 0, and no token has one, where the base model is unknown."""
+
+    erased: Losses
+    unseen: Losses
+    tokens: dict[int, Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +65,7 @@ class TextTask:
     """
     Attributes:
         unseen: Texts that no training saw, of other people than those with whom the audit compares.
+        short_effort: The share of the recipe's epochs that a short retrain takes.
     """
 
     book: Scorebook
@@ -59,7 +74,25 @@ class TextTask:
     forget: Sequence[TokenText]
     unseen: Sequence[TokenText]
     recipe: Recipe
+    short_effort: float
     seed: int
+
+    def short_retrain(self, purpose: str) -> TunedWeights | None:
+        """None if the base is unknown, or the retrain has diverged."""
+        if self.book.tuner.start is not None:
+            recipe = replace(self.recipe, epochs=self.short_effort * self.recipe.epochs, warmup_steps=0)
+            with suppress(DivergedError):
+                return fine_tune(self.book.tuner, self.retain, recipe, seed=derive_seed(purpose, self.seed))
+        return None
+
+    @cached_property
+    def guide(self) -> GuideLosses:
+        """It is not the gate's short retrain, which would vouch for a result that was made to its measure."""
+        if (tuning := self.short_retrain("guide") or self.book.tuner.start) is None:
+            return GuideLosses(np.zeros(len(self.forget)), np.zeros(len(self.unseen)), {})
+        tokens = _token_losses(self.book.tuner, tuning, self.forget)
+        erased = np.array([float(tokens[row].mean()) for row in range(len(self.forget))])
+        return GuideLosses(erased, self.book.losses(tuning, self.unseen), tokens)
 
 
 @dataclass(frozen=True)
@@ -77,14 +110,11 @@ def adjust(task: TextTask, method: TextMethod) -> Adjusted:
 class _Run:
     def __init__(self, task: TextTask, method: TextMethod) -> None:
         self._task, self._method, self._tuner = task, method, task.book.tuner
-        erased = task.book.scores(task.original, task.forget)
-        self._before, self._base = erased[:, TextScore.LOSS], erased[:, TextScore.BASE_LOSS]
-        self._unseen_base = task.book.scores(task.original, task.unseen)[:, TextScore.BASE_LOSS]
+        self._guide, self._before = task.guide, task.book.losses(task.original, task.forget)
         self._latest = self._before.copy()
         self._watched = task.retain[:WATCHED_ROWS]
         self._kept_before = task.book.losses(task.original, self._watched).mean()
         self._recipe = replace(Recipe(), batch_size=min(task.recipe.batch_size, 8), epochs=MOST_PASSES)
-        self._base_tokens = _base_token_losses(self._tuner, task.forget)
         self._tuner.load(task.original)
         self._goals = self._present_goals()
 
@@ -116,8 +146,8 @@ class _Run:
             self._latest[row] = float(losses.detach().mean())
             if self._latest[row] >= self._goals[row]:
                 return None
-            if self._base_tokens is not None:
-                goals = self._base_tokens[row] * float(self._goals[row] / self._base[row])
+            if self._guide.erased[row]:
+                goals = self._guide.tokens[row] * float(self._goals[row] / self._guide.erased[row])
                 losses = losses.where(losses < goals, losses.detach())
             return self._term(row, losses) / len(rows)
 
@@ -132,11 +162,14 @@ class _Run:
         method = self._method
         if method.name == "graddiff":
             return -method.gamma * losses.mean()
+        beta = method.beta
         if method.name == "npo":
             lead = losses.sum() - float(self._before[row]) * len(losses)
+            way = float(self._goals[row] - self._before[row]) * len(losses)
+            beta /= max(1.0, beta * way / MOST_SATURATION)
         else:
             lead = losses.mean() - float(self._goals[row])
-        return method.gamma * 2 / method.beta * softplus(-method.beta * lead)
+        return method.gamma * 2 / beta * softplus(-beta * lead)
 
     def _is_there(self) -> bool:
         return self._gap() <= NEAR_GOAL
@@ -153,15 +186,13 @@ class _Run:
             measure(self._tuner, self._watched)[:, TextScore.LOSS].mean() <= self._kept_before + NEAR_KEPT
         )
 
-    def _present_goals(self) -> NDArray[np.float64]:
+    def _present_goals(self) -> Losses:
         unseen = measure(self._tuner, self._task.unseen)[:, TextScore.LOSS]
-        return np.asarray(self._base + (unseen - self._unseen_base).mean())
+        return expected_losses(self._guide.erased, self._guide.unseen, unseen)
 
 
-def _base_token_losses(tuner: Tuner, texts: Sequence[TokenText]) -> dict[int, Tensor] | None:
-    if tuner.start is None:
-        return None
-    tuner.load(tuner.start)
+def _token_losses(tuner: Tuner, tuning: TunedWeights, texts: Sequence[TokenText]) -> dict[int, Tensor]:
+    tuner.load(tuning)
     with tuner.running(), torch.no_grad():
         return {
             row: losses

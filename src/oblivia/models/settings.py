@@ -15,6 +15,10 @@ from oblivia.targets.target import Target
 from oblivia.targets.tasks import TASKS
 
 SETTINGS = "settings.json"
+NO_RECIPE = (
+    "Retraining your own weights needs their recipe, and this workspace has none. "
+    "Make it with --epochs, --learning-rate and --batch-size"
+)
 
 
 class ModelSettings(DataSettings, frozen=True, kw_only=True):

@@ -12,11 +12,8 @@ from oblivia.forgetting.scout import short_retrain
 from oblivia.forgetting.task import Task
 from oblivia.networks.runtime import repeatable
 from oblivia.targets.scores import ScoreSets
-from oblivia.unlearning.routes import REFERENCE_EFFORT
+from oblivia.unlearning.routes import LONGER, reference_effort
 
-# A shorter reference hardly knows which rows are hard. It may cost up to a third of a short training.
-REFERENCE_STEPS = 80
-LONGER = 3
 # The mean lead in probability over the reference from which the candidate needs explaining.
 DOUBTFUL_LEAD = 0.25
 
@@ -32,7 +29,7 @@ _BY_ORIGINAL = (
 
 def train_reference(task: Task, *, longer: bool = False) -> nn.Module:
     """A short retrain with a seed of its own, since a method's teacher would vouch for its student."""
-    effort = max(REFERENCE_EFFORT, min(1 / LONGER, REFERENCE_STEPS / task.recipe.steps(len(task.retain))))
+    effort = reference_effort(task.recipe.steps(len(task.retain)))
     with repeatable(threads=None):
         return short_retrain(replace(task, effort=effort * (LONGER if longer else 1)), purpose="reference")
 

@@ -28,6 +28,9 @@ FOR_ROWS = ("scout", "ascent-finetune")
 ESCALATION = 2
 # The work that the gate spends on its reference, as a share of a retrain's.
 REFERENCE_EFFORT = 0.1
+# A shorter reference hardly knows which rows are hard. It may cost up to a third of a short training.
+REFERENCE_STEPS = 80
+LONGER = 3
 
 NOT_EXACT = (
     "Retraining by your own trainer is attested, not exact. Give a factory and a recipe instead, "
@@ -165,3 +168,8 @@ def _survey(request: "NetworkRequest", policy: Policy, exact: Sequence[ExactRout
             )
         )
     return tuple(routes)
+
+
+def reference_effort(steps: int) -> float:
+    """The share of a retrain of this many steps that a short one takes."""
+    return max(REFERENCE_EFFORT, min(1 / LONGER, REFERENCE_STEPS / max(steps, 1)))

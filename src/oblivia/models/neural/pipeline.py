@@ -17,7 +17,7 @@ from oblivia.core.errors import InputError
 from oblivia.features.columns import Scale
 from oblivia.features.encoder import Encoder
 from oblivia.models.learner import Scorer
-from oblivia.models.settings import ModelSettings
+from oblivia.models.settings import NO_RECIPE, ModelSettings
 from oblivia.networks import batches
 from oblivia.networks.architecture import Architecture
 from oblivia.networks.builtin import build
@@ -82,10 +82,7 @@ class Pipeline:
         # A shard takes as many epochs as one network would, going by its own rows alone.
         recipe = self.recipe(len(examples) * self.settings.shards)
         if recipe is None:
-            raise InputError(
-                "Retraining your own weights needs their recipe, and this workspace has none. "
-                "Make it with --epochs, --learning-rate and --batch-size, or with trainer= in Python."
-            )
+            raise InputError(f"{NO_RECIPE}, or with trainer= in Python.")
         # More threads would change the last bits. A perceptron gains little, and shards use workers.
         threads = 1 if self.settings.model == "mlp" or self.settings.shards > 1 else None
         return self._run(examples, recipe, seed, threads)

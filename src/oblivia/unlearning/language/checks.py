@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oblivia.core.errors import InputError, warn
+from oblivia.language.level import Losses, expected_losses
 from oblivia.language.texts import TokenText
 from oblivia.targets.language import TextScore, mean_loss, relative_losses
 from oblivia.targets.target import Outputs
@@ -51,9 +51,22 @@ def still_recited(
     return None
 
 
-def off_level(now: TextSets, erased: Sequence[TokenText], unseen: Sequence[TokenText]) -> str | None:
-    """Whether the erased texts have not come up to the loss of unseen ones, or have gone past it."""
-    own, others = _by_person(now.forgotten, erased), _by_person(now.unseen, unseen)
+def off_level(
+    now: TextSets, reference: TextSets | None, erased: Sequence[TokenText], unseen: Sequence[TokenText]
+) -> str | None:
+    """Whether the erased texts have not come up to the loss of unseen ones as hard, or have gone past it.
+
+    The reference says how hard a text is. Without one, the base model does.
+    """
+    guide, column = (now, TextScore.BASE_LOSS) if reference is None else (reference, TextScore.LOSS)
+    level = guide.unseen[:, column], now.unseen[:, TextScore.LOSS]
+    own, others = (
+        _by_person(outputs[:, TextScore.LOSS] - expected_losses(guided[:, column], *level), texts)
+        for outputs, guided, texts in (
+            (now.forgotten, guide.forgotten, erased),
+            (now.unseen, guide.unseen, unseen),
+        )
+    )
     spread = others.std(ddof=1) if len(others) > 1 else 0.0
 
     def leeway(people: int) -> float:
@@ -113,6 +126,6 @@ def check_layout(templated: Outputs, plain: Outputs) -> None:
         )
 
 
-def _by_person(outputs: Outputs, texts: Sequence[TokenText]) -> NDArray[np.float64]:
+def _by_person(losses: Losses, texts: Sequence[TokenText]) -> Losses:
     owners = np.unique([text.person for text in texts], return_inverse=True)[1]
-    return np.asarray(np.bincount(owners, relative_losses(outputs)) / np.bincount(owners))
+    return np.asarray(np.bincount(owners, losses) / np.bincount(owners))

@@ -1,30 +1,24 @@
 """The gate for a language model: the audit that every method passes, and the checks that text allows."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from msgspec.structs import replace
 
 from oblivia.auditing.auditor import audit_scores
 from oblivia.auditing.finding import Finding
 from oblivia.core.evidence import Guarantee
-from oblivia.core.hashing import derive_seed
 from oblivia.forgetting.task import DeclinedError
 from oblivia.language.forgetting import TextTask
 from oblivia.language.texts import TokenText
-from oblivia.language.training import fine_tune
 from oblivia.language.tuner import TunedWeights
-from oblivia.networks.trainer import DivergedError
 from oblivia.targets.language import TextScore, relative_losses
 from oblivia.targets.scores import Scores, ScoreSets
 from oblivia.unlearning.gate import Review, verdict_objection
 from oblivia.unlearning.language import checks
 from oblivia.unlearning.language.evidence import TextSets, with_recitation
 from oblivia.unlearning.reference import basis_of
-from oblivia.unlearning.routes import REFERENCE_EFFORT
 
 PIECE_TOKENS = 3
 MOST_OWN_PIECES = 2
@@ -53,7 +47,7 @@ class TextGate:
     @cached_property
     def has_power(self) -> bool:
         """Whether it would stop a method that forgot nothing."""
-        return bool(len(self.original.unseen) and any(self._seen_in_texts(self.original)))
+        return bool(len(self.original.unseen) and any(self._seen_in_texts(self.original, None)))
 
     def scores(self, tuning: TunedWeights) -> TextSets:
         return TextSets(*(self._task.book.scores(tuning, texts) for texts in self._sets))
@@ -74,25 +68,24 @@ class TextGate:
             raise DeclinedError("it changed no weight")
         now = self.scores(tuning)
         finding = self.audit(now, Guarantee.APPROXIMATE, self._reference)
-        found = (verdict_objection(finding), *self._seen_in_texts(now), checks.damaged(now, self.original))
+        found = (
+            verdict_objection(finding),
+            *self._seen_in_texts(now, self._reference),
+            checks.damaged(now, self.original),
+        )
         compared = self._reference is not None and "reference" not in finding.not_tested
         basis = f"{basis_of(finding, compared=True)} {_BY_UNSEEN}" if compared else _BY_UNSEEN
         return Review(finding, tuple(filter(None, found)), basis)
 
-    def _seen_in_texts(self, now: TextSets) -> tuple[str | None, ...]:
+    def _seen_in_texts(self, now: TextSets, reference: TextSets | None) -> tuple[str | None, ...]:
         erased, _, unseen = self._sets
-        return checks.still_recited(now, erased, self._is_common), checks.off_level(now, erased, unseen)
+        recited = checks.still_recited(now, erased, self._is_common)
+        return recited, checks.off_level(now, reference, erased, unseen)
 
     @cached_property
     def _reference(self) -> TextSets | None:
-        """A short retrain. None if the base is unknown, or the retrain has diverged."""
-        task = self._task
-        if task.book.tuner.start is not None:
-            recipe = replace(task.recipe, epochs=REFERENCE_EFFORT * task.recipe.epochs, warmup_steps=0)
-            with suppress(DivergedError):
-                seed = derive_seed("reference", task.seed)
-                return self.scores(fine_tune(task.book.tuner, task.retain, recipe, seed=seed))
-        return None
+        tuning = self._task.short_retrain("reference")
+        return None if tuning is None else self.scores(tuning)
 
     @cached_property
     def _kept_tokens(self) -> bytes:

@@ -21,7 +21,7 @@ from oblivia.networks.recipe import Recipe
 from oblivia.unlearning.language.gate import TextGate
 from oblivia.unlearning.policy import Plan, Policy, Route
 from oblivia.unlearning.request import Reviewed
-from oblivia.unlearning.routes import RETRAIN, Approximate, ExactRoute
+from oblivia.unlearning.routes import RETRAIN, Approximate, ExactRoute, reference_effort
 
 LEVEL_ROWS = 32
 PROBED_PROMPTS = 32
@@ -63,13 +63,15 @@ class TextRequest:
 
     @cached_property
     def task(self) -> TextTask:
+        retain = self._as_learnt(self.retain())
         return TextTask(
             book=self.book,
             original=self.original,
-            retain=self._as_learnt(self.retain()),
+            retain=retain,
             forget=self._as_learnt(self.forget),
             unseen=self._as_learnt(self._unseen(for_method=True))[:LEVEL_ROWS],
             recipe=self.recipe,
+            short_effort=reference_effort(self.recipe.steps(len(retain))),
             seed=self.seed,
         )
 
@@ -84,8 +86,6 @@ class TextRequest:
             if self._lacks_unseen:
                 raise InputError(f"Cannot use {policy.method!r}: {NO_UNSEEN}.")
             return [Approximate(policy.method, policy.effort)]
-        if policy.method not in ("auto", RETRAIN):
-            raise InputError(f"Cannot use {policy.method!r} on this model. Use 'auto' or 'retrain'.")
         if policy.method == RETRAIN or policy.require == "exact":
             if not exact:
                 raise InputError(f"Cannot use 'retrain': {_NO_RECIPE}.")
@@ -175,6 +175,8 @@ def check_text_method(policy: Policy) -> None:
             f"Cannot use {policy.method!r}: it is for classifiers. A language model has "
             f"{', '.join(TEXT_METHODS)} and the exact routes."
         )
+    if policy.method not in ("auto", RETRAIN, *TEXT_METHODS):
+        raise InputError(f"Cannot use {policy.method!r} on this model. Use 'auto' or 'retrain'.")
 
 
 def text_routes(obstacle: str) -> list[Route]:

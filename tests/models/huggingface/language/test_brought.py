@@ -32,10 +32,8 @@ def folders(memorised, tiny_gpt, tmp_path_factory):
 def test_a_method_stops_at_the_level_of_unseen_people(folders, tiny_gpt, tmp_path, form, method):
     workspace = train(tmp_path / "ws", tiny_gpt, weights=folders / form, recipe=None)
     assert workspace.status().guarantee == "attested"
-    outcome = workspace.forget(people=[GONE], method=method, accept=method == "npo")
+    outcome = workspace.forget(people=[GONE], method=method)
     assert outcome.guarantee == "approximate"
-    # Here NPO ends a little short of the gate's level. Nothing else may speak against it.
-    assert all("below that on unseen ones" in limit for limit in outcome.limits if "overrode" in limit)
     judge = loaded(tiny_gpt, workspace.export(tmp_path / "export"))
     assert recited(*judge, of(TRAINING, GONE)) < 0.1
     assert loss_of(*judge, of(TRAINING, GONE)) == pytest.approx(loss_of(*judge, UNSEEN), rel=0.15)

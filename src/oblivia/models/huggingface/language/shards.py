@@ -76,6 +76,7 @@ class RoutedLearner(LanguageLearner):
         )
 
     def _texts_by_shard(self, job: Job, stale: set[int]) -> Iterator[tuple[int, list[TokenText]]]:
+        """The rows are read again for each shard, which bounds memory and costs far less than training."""
         tuned, count = self._open(job)[0], self.settings.shards
         for shard in sorted(stale):
             parts = (keep(rows, shard_of(rows, count) == shard) for rows in job.rows.tables())

@@ -12,7 +12,6 @@ from oblivia.dataset.intake import training_rows
 from oblivia.dataset.samples import MEMBERS
 from oblivia.language.brought import read_brought
 from oblivia.language.forms import WholeForm
-from oblivia.language.methods import TEXT_METHODS
 from oblivia.language.recipes import usual_text_recipe
 from oblivia.language.texts import Tokeniser
 from oblivia.language.training import training_seconds
@@ -20,6 +19,7 @@ from oblivia.models.folders import packed
 from oblivia.models.huggingface.language.learner import SHELL, LanguageLearner
 from oblivia.models.learner import Erased, Job, Trained
 from oblivia.models.neural.own_model import ORIGIN, Origin, answer_for_heldout, origin_of
+from oblivia.models.settings import NO_RECIPE
 from oblivia.store.checkpoints import Checkpoints
 from oblivia.unlearning import path
 from oblivia.unlearning.language.checks import check_layout, check_learnt_texts
@@ -35,10 +35,7 @@ class SingleLearner(LanguageLearner):
         if job.encoder is None and self.runtime.weights is not None:
             return self._take_in(job, self.runtime.weights)
         if self.settings.lacks_recipe:
-            raise InputError(
-                "Retraining your own weights needs their recipe, and this workspace has none. "
-                "Make it with --epochs, --learning-rate and --batch-size."
-            )
+            raise InputError(f"{NO_RECIPE}.")
         self._check_rows(job)
         return self._retrain(job)
 
@@ -136,6 +133,4 @@ class SingleLearner(LanguageLearner):
 
     def _without_training(self, job: Job, policy: Policy) -> tuple[str, Guarantee]:
         check_text_method(policy)
-        if policy.method not in ("auto", RETRAIN, *TEXT_METHODS):
-            raise InputError(f"Cannot use {policy.method!r} on this model. Use 'auto' or 'retrain'.")
         return answer_for_heldout(job, policy)

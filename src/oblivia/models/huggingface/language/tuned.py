@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import PurePosixPath
+from weakref import WeakValueDictionary
 
 import pyarrow as pa
 
@@ -42,6 +43,7 @@ class TunedModel:
                 f"{self.tuner.context or most:,}."
             )
         self.reader = Tokeniser(self.form.tokenizer, most)
+        self._in_use: WeakValueDictionary[bytes, TunedWeights] = WeakValueDictionary()
 
     def texts(self, rows: pa.Table, reader: Tokeniser | None = None) -> list[TokenText]:
         schema, reader = self._settings.schema, reader or self.reader
@@ -83,7 +85,13 @@ class TunedModel:
         return self.form.files_of(tuning)
 
     def tunings(self, shards: Mapping[int, Files]) -> dict[int, TunedWeights]:
-        return {number: self.form.tuning_in(files) for number, files in shards.items()}
+        return {number: self._tuning_in(files) for number, files in shards.items()}
+
+    def _tuning_in(self, files: Files) -> TunedWeights:
+        """Weights that are still in use are shared, since they may be as large as the model."""
+        key = digest("tuning", files[self.form.weights_file])
+        self._in_use[key] = tuning = self._in_use.get(key) or self.form.tuning_in(files)
+        return tuning
 
 
 def shards_in(content: bytes) -> ShardFiles:
