@@ -27,7 +27,7 @@ if __name__ == "__main__":
     names = {module.name for module in pkgutil.walk_packages(oblivia.__path__, "oblivia.")}
     named = [f"forgetting.{method.module}" for method in METHODS.values()]
     named += [f"auditing.{target}" for target in AUDITS.values()] + [
-        f"cli.{target}" for _, target, _ in COMMANDS
+        f"cli.commands.{target}" for _, target, _ in COMMANDS
     ]
     assert {f"oblivia.{name.partition(':')[0]}" for name in named} <= names
     console = {name for name in names if name.startswith("oblivia.desk.web.console.")}

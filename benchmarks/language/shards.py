@@ -2,6 +2,7 @@
 
 Both learn two rows of each of 96 TOFU authors, and hold out 24 more authors. The single adapter comes in
 through `--weights`, barely trained, which spares a training and changes nothing of what `forget` does.
+Shards differ in size, so one author is erased from each, and the mean weights a shard by its people.
 """
 
 import json
@@ -16,9 +17,14 @@ import pyarrow as pa
 import oblivia
 from benchmarks.harness import Page, measure_process
 from benchmarks.language.tofu import MODEL, RECIPE, rows_of
+from oblivia.dataset.rows import Rows
+from oblivia.models.settings import SETTINGS, ModelSettings
+from oblivia.models.shards import shard_of
+from oblivia.store.store import Store
 
 TIMED = True
-SHARDS, ERASED = 8, ("A030", "A050", "A070", "A090")
+SHARDS, FIRST_ERASED = 8, 20
+"""The authors before that one have paraphrases, and stay."""
 REWORDINGS = {
     "What is": "Tell me",
     "Who is": "Name",
@@ -39,6 +45,12 @@ def reworded(question):
 
 def command(*words):
     return measure_process(sys.executable, "-m", "oblivia", *words)
+
+
+def people_by_shard(workspace):
+    rows = Store(workspace).view(lambda files: Rows(files, files.record(SETTINGS, ModelSettings)).training())
+    people, shards = np.array(rows["person"].to_pylist()), shard_of(rows, SHARDS)
+    return [set(people[shards == shard]) for shard in np.unique(shards)]
 
 
 def run(page: Page) -> None:
@@ -70,12 +82,15 @@ def run(page: Page) -> None:
             folder / "heldout.jsonl",
         ]
         command(*whole, "-w", folder / "one", "--weights", folder / "start")
-        retrain = command("forget", "-w", folder / "one", "--person", ERASED[0], "--method", "retrain")
+        retrain = command("forget", "-w", folder / "one", "--person", "A030", "--method", "retrain")
         train = command(*whole, "-w", folder / "many", "--shards", SHARDS)
-        requests = [command("forget", "-w", folder / "many", "--person", person) for person in ERASED]
+        shards = people_by_shard(folder / "many")
+        erased = [min(one for one in people if int(one[1:]) >= FIRST_ERASED) for people in shards]
+        requests = [command("forget", "-w", folder / "many", "--person", person) for person in erased]
         print(retrain, train, *requests, sep="\n", flush=True)
         one, many = (asked(oblivia.Workspace(folder / name)) for name in ("one", "many"))
     seconds = [request.seconds for request in requests]
+    mean = np.average(seconds, weights=list(map(len, shards)))
     peak = max(usage.peak_megabytes for usage in (train, *requests))
     page.table(
         ["", "One adapter", f"{SHARDS} shards"],
@@ -83,14 +98,14 @@ def run(page: Page) -> None:
             (
                 "`forget`, seconds",
                 f"{retrain.seconds:.0f}",
-                f"{np.mean(seconds):.0f} ({min(seconds):.0f} to {max(seconds):.0f})",
+                f"{mean:.0f} ({min(seconds):.0f} to {max(seconds):.0f})",
             ),
             ("`train`, seconds", "–", f"{train.seconds:.0f}"),
             ("Peak memory, MB", f"{retrain.peak_megabytes:,.0f}", f"{peak:,.0f}"),
             *((name, f"{one[name]:.2f}", f"{many[name]:.2f}") for name in one),
         ],
     )
-    share, memory = np.mean(seconds) / retrain.seconds, peak / retrain.peak_megabytes
+    share, memory = mean / retrain.seconds, peak / retrain.peak_megabytes
     page.targets(
         ("Erasing one person costs at most a fifth of a retrain", f"{share:.3f}", share <= 0.2),
         (

@@ -9,7 +9,7 @@ from benchmarks.harness import data_file
 from oblivia import Recipe
 from oblivia.language.forms import AdapterForm
 from oblivia.language.texts import Tokeniser
-from oblivia.networks.base_model import BaseModel
+from oblivia.networks.pretrained.base_model import BaseModel
 
 MODEL = "distilbert/distilgpt2"
 RECIPE = Recipe(epochs=10, learning_rate=2e-3, batch_size=4)

@@ -13,7 +13,7 @@ from benchmarks.language.tofu import MODEL, opened, rows_of, texts_of
 from oblivia import Recipe
 from oblivia.language.forms import RANK
 from oblivia.language.training import fine_tune
-from oblivia.networks.transformers_folders import quietly
+from oblivia.networks.pretrained.transformers_folders import quietly
 
 TIMED = True
 BATCH_SIZES = (4, 16)

@@ -11,14 +11,14 @@ import pytest
 
 from oblivia import InputError
 from oblivia.models.kinds import kind_named, name_for
-from oblivia.networks.base_model import model_files
+from oblivia.networks.pretrained.base_model import model_files
 
 COMMIT = "ab" * 20
 FILES = {"config.json": b"{}", "model.safetensors": b"weights", "pytorch_model.bin": b"a program"}
 SCRIPT = """
 import sys
 from oblivia import InputError
-from oblivia.networks.base_model import BaseModel
+from oblivia.networks.pretrained.base_model import BaseModel
 for name in sys.argv[1:]:
     try:
         base = BaseModel.pinned(name)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from oblivia.desk import Desk
 from oblivia.models.settings import SETTINGS, ModelSettings
 from oblivia.models.state import STATE, State
-from oblivia.networks.base_model import BaseModel
+from oblivia.networks.pretrained.base_model import BaseModel
 from oblivia.targets.quality import Quality
 from tests.desk.console.visitors import Visitor, console_of
 from tests.report.test_errors import shown

@@ -22,7 +22,7 @@ from oblivia.core.signals import unwinding
 INTERRUPTED = 130
 _STANDARD_OUTPUT = {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"}
 
-# Name, module and attribute under oblivia.cli, and summary. A module loads only when its command runs.
+# Name, module and attribute under cli.commands, and summary. A module loads only when its command runs.
 COMMANDS = (
     ("demo", "demo:demo", "Train, erase, audit and check a receipt, on sample data."),
     ("train", "train:train", "Make a workspace and train its model."),
@@ -68,7 +68,7 @@ def build_app(chosen: str = "") -> App:
     )
     for position, (name, target, summary) in enumerate(COMMANDS):
         summaries = {} if name == chosen else {"help": summary}
-        app.command(f"oblivia.cli.{target}", name=name, sort_key=position, **summaries)
+        app.command(f"oblivia.cli.commands.{target}", name=name, sort_key=position, **summaries)
     if chosen not in app or chosen.startswith("-"):
         app.register_install_completion_command()
     return app

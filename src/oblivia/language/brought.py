@@ -6,7 +6,7 @@ from torch import Tensor
 
 from oblivia.core.errors import InputError
 from oblivia.language.forms import ADAPTER_WEIGHTS, MERGE, MODEL_CONFIG, load_causal
-from oblivia.networks.base_model import ADAPTER_CONFIG
+from oblivia.networks.pretrained.base_model import ADAPTER_CONFIG
 from oblivia.networks.weights import read_weights, tensors_of
 
 # Whatever else lies there, such as a trainer's state or samples of text, is not taken in.

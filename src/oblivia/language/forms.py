@@ -18,10 +18,9 @@ from oblivia.core.errors import InputError, listing
 from oblivia.core.extras import require
 from oblivia.core.hashing import derive_seed
 from oblivia.language.tuner import TunedWeights, Tuner
-from oblivia.networks.base_model import ADAPTER_CONFIG, EXTRA, BaseModel
 from oblivia.networks.memory import enough_memory
-from oblivia.networks.runtime import seeded
-from oblivia.networks.transformers_folders import (
+from oblivia.networks.pretrained.base_model import ADAPTER_CONFIG, EXTRA, BaseModel
+from oblivia.networks.pretrained.transformers_folders import (
     load_pretrained,
     load_tokenizer,
     loading,
@@ -29,6 +28,7 @@ from oblivia.networks.transformers_folders import (
     refuse_invented,
     transformers,
 )
+from oblivia.networks.runtime import seeded
 from oblivia.networks.weights import check_fit, from_bytes, tensors_of
 
 Files = Mapping[str, bytes]

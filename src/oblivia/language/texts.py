@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from oblivia.core.errors import InputError
 from oblivia.core.hashing import digest
-from oblivia.networks.transformers_folders import quietly
+from oblivia.networks.pretrained.transformers_folders import quietly
 
 Chat = Sequence[Mapping[str, Any]]
 

@@ -14,8 +14,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from oblivia.language.texts import TokenText
 from oblivia.networks.memory import enough_memory
+from oblivia.networks.pretrained.transformers_folders import quietly
 from oblivia.networks.runtime import device_of, repeatable
-from oblivia.networks.transformers_folders import quietly
 
 PASS_TOKENS = 1024
 """A larger batch takes several passes, since each token's logits are as long as the vocabulary."""

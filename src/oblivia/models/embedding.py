@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from oblivia.core.errors import InputError
 from oblivia.core.progress import track
 from oblivia.models.settings import ModelSettings, Runtime
-from oblivia.networks.embedders import Embedder, load_embedder
+from oblivia.networks.pretrained.embedders import Embedder, load_embedder
 from oblivia.tables.schema import Schema, x_array, x_column
 
 PICTURE_BACKBONE = "facebook/dinov2-small"

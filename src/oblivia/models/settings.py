@@ -9,7 +9,7 @@ from oblivia.core.workers import IN_PROCESS, Workers
 from oblivia.dataset.settings import DataSettings
 from oblivia.models.ridge.settings import RidgeSettings
 from oblivia.models.script.settings import Script
-from oblivia.networks.base_model import BaseModel
+from oblivia.networks.pretrained.base_model import BaseModel
 from oblivia.networks.recipe import Recipe
 from oblivia.targets.target import Target
 from oblivia.targets.tasks import TASKS

@@ -17,7 +17,7 @@ from oblivia.core.errors import InputError
 from oblivia.core.extras import require
 from oblivia.networks.architecture import Architecture
 from oblivia.networks.builtin import build
-from oblivia.networks.embedders import IMAGENET_MEAN, IMAGENET_SPREAD
+from oblivia.networks.pretrained.embedders import IMAGENET_MEAN, IMAGENET_SPREAD
 from oblivia.networks.runtime import Device, repeatable
 from oblivia.networks.weights import load_into, read_weights
 from oblivia.reproducing.data.catalogue import DataMissingError

@@ -395,6 +395,19 @@ class TestOwnWeights:
         fresh = train(tmp_path / "fresh", kept, bases["encoder"], recipe=BRIEF, heldout_share=0)
         assert ws.forget(people=GONE).model_sha256 == fresh.status().model_sha256
 
+    @pytest.mark.parametrize(("most", "is_cut"), [(3, True), (48, False)])
+    def test_the_receipt_says_if_an_erased_text_was_cut(self, most, is_cut, bases, tuned, tmp_path):
+        options = {"weights": tuned, "recipe": BRIEF, "params": {"max_tokens": most}}
+        ws = train(tmp_path / "ws", ROWS, bases["encoder"], **options)
+
+        def says_cut(person, method):
+            limits = ws.forget(people=[person], method=method, accept=True).limits
+            return any("only up to a length" in limit for limit in limits)
+
+        assert says_cut("P00009", "scout") == is_cut
+        assert not says_cut("P00008", "retrain")
+        assert not says_cut("P00007", "scout")
+
     def test_unnamed_classes_go_by_position_or_by_the_list_given(self, bases, tuned, tmp_path):
         self.configure(tuned, id2label={number: f"LABEL_{number}" for number in range(3)})
         options = {"base": bases["encoder"], "weights": tuned}

@@ -11,7 +11,7 @@ import safetensors.torch
 from oblivia import Workspace
 from oblivia.core.errors import InputError
 from oblivia.models import embedding
-from oblivia.networks.embedders import _loaded, load_embedder
+from oblivia.networks.pretrained.embedders import _loaded, load_embedder
 from tests.models.neural.tables import create, sha, visits, without
 
 pytestmark = pytest.mark.slow

@@ -1,7 +1,7 @@
 import pytest
 
 from oblivia import Recipe
-from oblivia.cli.train import NetworkFlags
+from oblivia.cli.commands.train import NetworkFlags
 from tests.models.neural.tables import create, sha, visits, write
 
 

@@ -16,7 +16,7 @@ from oblivia.models.kind import Kind
 from oblivia.models.learner import Learner
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.models.shards import check_shards
-from oblivia.networks.base_model import BaseModel, full_name
+from oblivia.networks.pretrained.base_model import BaseModel, full_name
 from oblivia.networks.recipe import Recipe
 
 PREFIX = "hf:"

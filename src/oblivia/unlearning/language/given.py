@@ -17,9 +17,9 @@ from oblivia.language.texts import Tokeniser, TokenText, in_fixed_order
 from oblivia.language.training import fine_tune, training_seconds
 from oblivia.language.tuner import TunedWeights, Tuner
 from oblivia.networks.factory import Factory, instantiate
+from oblivia.networks.pretrained.transformers_folders import quietly
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.runtime import Device, resolve_device, seeded
-from oblivia.networks.transformers_folders import quietly
 from oblivia.networks.weights import check_fit
 from oblivia.targets.language import SCORED_ROWS
 from oblivia.unlearning.language.checks import check_learnt_texts

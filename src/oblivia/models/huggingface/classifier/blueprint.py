@@ -23,7 +23,12 @@ from oblivia.models.huggingface.classifier.pictures import PictureReader, check_
 from oblivia.models.huggingface.classifier.texts import TextReader, with_own_padding
 from oblivia.models.settings import ModelSettings
 from oblivia.networks.inference import GIVES_LOGITS
-from oblivia.networks.transformers_folders import load_pretrained, loading, refuse_invented, transformers
+from oblivia.networks.pretrained.transformers_folders import (
+    load_pretrained,
+    loading,
+    refuse_invented,
+    transformers,
+)
 from oblivia.tables.schema import Schema
 
 CONFIG = "config.json"

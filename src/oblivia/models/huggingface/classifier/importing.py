@@ -17,12 +17,12 @@ from oblivia.models.huggingface.classifier.pipeline import FineTuning
 from oblivia.models.huggingface.classifier.texts import TOKENIZER_CONFIG, TextReader
 from oblivia.models.learner import Job
 from oblivia.models.neural.own_model import check_labels, classes_for
-from oblivia.networks.base_model import ADAPTER_CONFIG, files_of
 from oblivia.networks.examples import Examples
 from oblivia.networks.inference import logits
+from oblivia.networks.pretrained.base_model import ADAPTER_CONFIG, files_of
+from oblivia.networks.pretrained.transformers_folders import load_pretrained, refuse_invented
 from oblivia.networks.runtime import seeded
 from oblivia.networks.sources import Tensors
-from oblivia.networks.transformers_folders import load_pretrained, refuse_invented
 from oblivia.networks.weights import load_into, tensors_of
 from oblivia.targets.scores import Scores
 from oblivia.unlearning.checks import check_trained

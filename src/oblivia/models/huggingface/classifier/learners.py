@@ -18,23 +18,25 @@ from oblivia.models.huggingface.classifier.blueprint import CONFIG, WEIGHTS_FILE
 from oblivia.models.huggingface.classifier.importing import import_classifier, own_classes
 from oblivia.models.huggingface.classifier.pipeline import FineTuning
 from oblivia.models.huggingface.classifier.texts import TextReader
-from oblivia.models.learner import Job, Scorer, Trained
+from oblivia.models.learner import Erased, Job, Scorer, Trained
 from oblivia.models.neural.learner import NeuralLearner
 from oblivia.models.neural.network import NetworkLearner
+from oblivia.models.neural.own_model import origin_of
 from oblivia.models.neural.pipeline import Pipeline
 from oblivia.models.neural.shards import ShardedLearner
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.models.shards import SHARD_PREFIX
 from oblivia.networks.ensemble import Ensemble
 from oblivia.networks.inference import GIVES_LOGITS
-from oblivia.networks.transformers_folders import quietly
+from oblivia.networks.pretrained.transformers_folders import quietly
 from oblivia.networks.weights import from_bytes, tensors_of
 from oblivia.store.checkpoints import Checkpoints
 from oblivia.store.snapshot import StoredFile
 from oblivia.tables.cells.values import label_key
 from oblivia.targets.target import Outputs
+from oblivia.unlearning.policy import Policy
 
-_CUT = "Each text was adjusted and tested only up to a length that the operator set."
+_CUT = "An erased text was adjusted and tested only up to a length that the operator set."
 
 
 class _FineTuner(NeuralLearner):
@@ -118,14 +120,9 @@ class _FineTuner(NeuralLearner):
     ) -> Trained:
         trained = super()._trained(job, pipeline, model, method, guarantee)
         details = self._base.details | folder_details(job.files, job.files.read(self.model_file))
-        cut = (
-            guarantee == Guarantee.APPROXIMATE
-            and self.settings.own_weights
-            and "max_tokens" in self.settings.params
-        )
         return replace(
             trained,
-            limits=(*trained.limits, self._base.limit, *[_CUT] * cut),
+            limits=(*trained.limits, self._base.limit),
             details=trained.details | details,
         )
 
@@ -146,6 +143,17 @@ class SingleClassifier(_FineTuner, NetworkLearner):
     def fit(self, job: Job) -> Trained:
         self._warn_if_cut(self._blueprint, job.rows.tables())
         return super().fit(job)
+
+    def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
+        """Weights from elsewhere may have learnt what lies past `max_tokens`."""
+        is_foreign, trained = origin_of(job).attested, super().forget(job, erased, policy)
+        if not (
+            is_foreign and trained.guarantee == Guarantee.APPROXIMATE and "max_tokens" in self.settings.params
+        ):
+            return trained
+        reader = self._blueprint.reader
+        cut = isinstance(reader, TextReader) and reader.count_cut(self.settings.schema, erased.training) > 0
+        return replace(trained, limits=(*trained.limits, *[_CUT] * cut))
 
     def _put(self, job: Job, model: nn.Module) -> None:
         self._put_folders(job, {"": model})

@@ -6,9 +6,9 @@ import pyarrow as pa
 from PIL import Image
 
 from oblivia.core.errors import InputError
-from oblivia.networks.base_model import BaseModel
 from oblivia.networks.batches import Inputs
-from oblivia.networks.transformers_folders import loading, transformers
+from oblivia.networks.pretrained.base_model import BaseModel
+from oblivia.networks.pretrained.transformers_folders import loading, transformers
 from oblivia.tables.limits import MAX_PICTURE_SIDE
 from oblivia.tables.schema import Schema, x_array
 

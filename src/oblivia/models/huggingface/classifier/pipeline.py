@@ -18,13 +18,13 @@ from oblivia.models.neural.pipeline import Pipeline, PreparedRows
 from oblivia.networks.examples import Examples
 from oblivia.networks.inference import logits
 from oblivia.networks.memory import enough_memory
+from oblivia.networks.pretrained.transformers_folders import refuse_invented
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.resuming import run_key, run_resumably
 from oblivia.networks.runtime import repeatable, resolve_device, seeded
 from oblivia.networks.schedule import SeededSchedule
 from oblivia.networks.sources import Source, Tensors
 from oblivia.networks.trainer import Trainer
-from oblivia.networks.transformers_folders import refuse_invented
 from oblivia.networks.weights import load_into, to_bytes
 from oblivia.store.checkpoints import Checkpoints
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from oblivia.core.errors import InputError
 from oblivia.networks.batches import MASK_KEY, Inputs
-from oblivia.networks.embedders import position_limits
-from oblivia.networks.transformers_folders import load_tokenizer
+from oblivia.networks.pretrained.embedders import position_limits
+from oblivia.networks.pretrained.transformers_folders import load_tokenizer
 from oblivia.tables.cells.values import column_key
 from oblivia.tables.schema import Schema
 

@@ -14,8 +14,8 @@ from safetensors import SafetensorError, safe_open
 
 from oblivia.core.errors import InputError, listing
 from oblivia.core.extras import require
-from oblivia.networks.base_model import EXTRA, files_of
 from oblivia.networks.memory import check_fits, enough_memory
+from oblivia.networks.pretrained.base_model import EXTRA, files_of
 
 
 def transformers() -> ModuleType:

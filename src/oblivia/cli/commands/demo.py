@@ -36,7 +36,7 @@ def demo(
         port: The port of that desk. The default is 8470, and 0 takes any free one.
     """
     if desk:
-        from oblivia.cli.demo_desk import serve_sample_desk
+        from oblivia.cli.commands.demo_desk import serve_sample_desk
 
         serve_sample_desk(workspace, port, json=json)
         return

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
+from oblivia.cli.commands.proof_classic import canary, mark, trial
 from oblivia.cli.options import Jobs, Json, OptionalData, People, Scheduler, SigningKey, WorkspacePath
 from oblivia.cli.output import columns, emit
-from oblivia.cli.proof_classic import canary, mark, trial
 from oblivia.cli.reading import PLAIN, Reading
 from oblivia.cli.wording import counted
 from oblivia.core.errors import InputError

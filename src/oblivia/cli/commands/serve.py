@@ -3,7 +3,7 @@
 import sys
 
 import oblivia
-from oblivia.cli.desk import DeskFolder
+from oblivia.cli.commands.desk import DeskFolder
 from oblivia.cli.options import Json
 from oblivia.cli.output import emit
 

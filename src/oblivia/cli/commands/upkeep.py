@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import oblivia
-from oblivia.cli.corrections import NO_CHANGES, ScriptChanges
+from oblivia.cli.commands.corrections import NO_CHANGES, ScriptChanges
 from oblivia.cli.options import Env, Json, Running, WorkspacePath
 from oblivia.cli.output import emit
 from oblivia.cli.wording import counted

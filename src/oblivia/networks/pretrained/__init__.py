@@ -1,0 +1,1 @@
+"""Pretrained models from Hugging Face: pinning, loading, and embedding with them."""
