@@ -9,8 +9,8 @@ from benchmarks.language.trials import TofuTrial
 from oblivia.language.methods import TEXT_METHODS, TextMethod
 
 GRID = [
-    TextMethod(name="npo", rate=0.15, beta=0.1, gamma=1.0),
-    TextMethod(name="npo", rate=0.3, beta=0.1, gamma=1.0),
+    TextMethod(name="npo", rate=0.15, beta=0.1, gamma=0.125),
+    TextMethod(name="npo", rate=0.3, beta=0.1, gamma=0.125),
     TextMethod(name="simnpo", rate=0.15, beta=4.5, gamma=0.125),
     TextMethod(name="simnpo", rate=0.3, beta=4.5, gamma=0.125),
     TextMethod(name="graddiff", rate=0.15, gamma=0.25),

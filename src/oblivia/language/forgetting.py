@@ -53,11 +53,10 @@ MOST_SATURATION = 5.0
 
 
 class GuideLosses(NamedTuple):
-    """They are all 0, and no token has one, where the base model is unknown."""
+    """They are all 0 where the base model is unknown."""
 
     erased: Losses
     unseen: Losses
-    tokens: dict[int, Tensor]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,10 +88,8 @@ class TextTask:
     def guide(self) -> GuideLosses:
         """It is not the gate's short retrain, which would vouch for a result that was made to its measure."""
         if (tuning := self.short_retrain("guide") or self.book.tuner.start) is None:
-            return GuideLosses(np.zeros(len(self.forget)), np.zeros(len(self.unseen)), {})
-        tokens = _token_losses(self.book.tuner, tuning, self.forget)
-        erased = np.array([float(tokens[row].mean()) for row in range(len(self.forget))])
-        return GuideLosses(erased, self.book.losses(tuning, self.unseen), tokens)
+            return GuideLosses(np.zeros(len(self.forget)), np.zeros(len(self.unseen)))
+        return GuideLosses(self.book.losses(tuning, self.forget), self.book.losses(tuning, self.unseen))
 
 
 @dataclass(frozen=True)
@@ -115,6 +112,7 @@ class _Run:
         self._watched = task.retain[:WATCHED_ROWS]
         self._kept_before = task.book.losses(task.original, self._watched).mean()
         self._recipe = replace(Recipe(), batch_size=min(task.recipe.batch_size, 8), epochs=MOST_PASSES)
+        self._shares = _token_shares(self._tuner, task.forget)
         self._tuner.load(task.original)
         self._goals = self._present_goals()
 
@@ -146,8 +144,8 @@ class _Run:
             self._latest[row] = float(losses.detach().mean())
             if self._latest[row] >= self._goals[row]:
                 return None
-            if self._guide.erased[row]:
-                goals = self._guide.tokens[row] * float(self._goals[row] / self._guide.erased[row])
+            if self._shares is not None:
+                goals = self._shares[row] * float(self._goals[row])
                 losses = losses.where(losses < goals, losses.detach())
             return self._term(row, losses) / len(rows)
 
@@ -191,11 +189,14 @@ class _Run:
         return expected_losses(self._guide.erased, self._guide.unseen, unseen)
 
 
-def _token_losses(tuner: Tuner, tuning: TunedWeights, texts: Sequence[TokenText]) -> dict[int, Tensor]:
-    tuner.load(tuning)
+def _token_shares(tuner: Tuner, texts: Sequence[TokenText]) -> dict[int, Tensor] | None:
+    """Each token's loss over its text's, under the base. The guide's would leave easy passages standing."""
+    if tuner.start is None:
+        return None
+    tuner.load(tuner.start)
     with tuner.running(), torch.no_grad():
         return {
-            row: losses
+            row: losses / losses.mean().clamp(min=1e-6)
             for one in tuner.passes(texts)
             for row, losses in zip(one.rows, one.token_losses(), strict=True)
         }
