@@ -53,4 +53,4 @@ def test_the_tests_that_the_guarantees_cite_exist():
     cited = set(re.findall(r"`(test_\w+)`", (ROOT / "docs" / "guarantees.md").read_text(encoding="utf-8")))
     sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert len(cited) > 30
-    assert cited - set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE)) == set()
+    assert cited - set(re.findall(r"^ *def (test_\w+)", sources, re.MULTILINE)) == set()

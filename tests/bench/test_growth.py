@@ -40,6 +40,7 @@ def test_each_story_runs(story):
         (lambda size: size.rows * size.ids, "| 10.0 (10) | **10.0 (1)** |", 1),
     ],
 )
+@pytest.mark.slow
 def test_growth_beyond_the_job_misses_the_target(monkeypatch, cost, cells, missed):
     monkeypatch.setattr(growth, "seconds", lambda _, size: cost(size))
     page = Page()

@@ -122,6 +122,7 @@ def test_a_dry_run_and_a_refusal_change_nothing(ws):
     assert (planned.rows, planned.people, planned.guarantee) == (done.rows, 10, done.guarantee)
 
 
+@pytest.mark.slow
 def test_the_receipt_names_the_export_and_the_report_shows_it(ws, options, tmp_path):
     ws.add_requests(GONE, ticket="T-7")
     outcome = ws.forget(pending=True)
@@ -135,6 +136,7 @@ def test_the_receipt_names_the_export_and_the_report_shows_it(ws, options, tmp_p
         assert load_model(tmp_path / "export").predict(as_table(MORE)) == ws.predict(as_table(MORE))
 
 
+@pytest.mark.slow
 def test_a_backup_catches_up(ws, tmp_path):
     backup = Workspace(shutil.copytree(ws.path, tmp_path / "backup"))
     backup.trust()

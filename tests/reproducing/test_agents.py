@@ -28,6 +28,7 @@ PASSED, CAUGHT = ExactnessTests(0.4, 0.2, 0), ExactnessTests(0.4, 0.2, 0.5)
 
 @pytest.mark.filterwarnings("error::oblivia.ObliviaWarning")
 @pytest.mark.parametrize("full", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_study_needs_no_data_and_rules_on_every_claim(tmp_path, monkeypatch, full):
     monkeypatch.setattr(sizes, "FULL" if full else "DEFAULT", TINY)
     found = reproduce("agents", output=tmp_path / "out", full=full, device="cpu")

@@ -42,6 +42,7 @@ def shrink(monkeypatch, name, networks):
     monkeypatch.setattr("oblivia.auditing.views.RESAMPLES", 2)
 
 
+@pytest.mark.slow
 def test_the_study_rules_on_every_claim_and_resumes(tmp_path, monkeypatch):
     shrink(monkeypatch, "DEFAULT", ((RESNET, Recipe(epochs=8, learning_rate=0.02)),))
     found = reproduce("smi", data=pictures(tmp_path), output=tmp_path / "out", device="cpu")

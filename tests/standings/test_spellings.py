@@ -36,6 +36,7 @@ def twins_in(people, person):
 @pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")
 @settings(max_examples=60)
 @given(held=ids, asked=ids, later=ids, pads=st.tuples(padding, padding, padding), queued=st.booleans())
+@pytest.mark.slow
 def test_twins_are_never_merged_and_never_signed_as_not_found(held, asked, later, pads, queued):
     with tempfile.TemporaryDirectory() as folder:
         workspace = create(Path(folder, "ws"), [*OTHERS, *(person + pads[0] for person in held)])

@@ -41,6 +41,7 @@ def state_of(workspace):
 @pytest.mark.parametrize("route", ["ridge", pytest.param("script", marks=pytest.mark.slow)])
 class TestAFailureAtEveryStep:
     @pytest.mark.parametrize("command", ["add", "forget"])
+    @pytest.mark.slow
     def test_of_a_change(self, tmp_path, command, route, killed):
         def run(workspace):
             return workspace.add(as_table(LATER)) if command == "add" else workspace.forget(people=[PERSON])
@@ -68,6 +69,7 @@ class TestAFailureAtEveryStep:
         assert seen == {old, new}
         assert step > 15
 
+    @pytest.mark.slow
     def test_of_train(self, tmp_path, route, killed):
         expected = fresh_sha256(ROWS, **ROUTES[route])
         for step in itertools.count(1):

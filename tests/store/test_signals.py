@@ -100,6 +100,7 @@ def outside(tmp_path):
 
 @pytest.mark.parametrize("number", [SIGTERM, SIGHUP, SIGINT, SIGKILL], ids=lambda number: number.name)
 @pytest.mark.parametrize("start", [{"command": EXPORT}, {"call": "oblivia.Workspace('ws').export('out')"}])
+@pytest.mark.slow
 def test_an_interrupted_export_leaves_no_model(ws, tmp_path, number, start):
     before = contents(tmp_path)
     interrupt(number, "export", **start)
@@ -143,6 +144,7 @@ def test_a_kill_between_the_commit_and_the_rename_keeps_the_old_export_stale(ws,
 
 @pytest.mark.parametrize("moment", ["model.json", "model.safetensors"])
 @pytest.mark.parametrize("earlier", [True, False], ids=["over an export", "new"])
+@pytest.mark.slow
 def test_an_export_that_a_kill_parts_is_made_whole(ws, tmp_path, moment, earlier):
     if earlier:
         ws.export("out")
@@ -205,6 +207,7 @@ def test_a_copy_of_the_workspace_leaves_a_draft_in_use_alone(ws, tmp_path, monke
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a daemon be found")
 @pytest.mark.parametrize("number", [SIGTERM, SIGHUP, SIGINT, SIGKILL], ids=lambda number: number.name)
+@pytest.mark.slow
 def test_a_script_and_its_children_die_with_us_before_the_sweep(table, tmp_path, monkeypatch, number):
     workspace = create(tmp_path / "ws", table, retrain_command=python(STUBBORN + TRAIN))
     before = contents(workspace.path)

@@ -161,3 +161,12 @@ def test_prompts_that_the_model_learnt_are_forgotten_too(own, request_):
     request, _ = text_request(tuner.model, sets, own[1], None, MEMORISE, seed=0, device="cpu")
     assert all(text.start == 1 for text in request.task.forget)
     assert not any("Only the text" in note for note in request.attempt(Approximate("npo", 1)).notes)
+
+
+def test_prompts_that_are_only_easier_than_unseen_ones_do_not_count_as_learnt(request_, monkeypatch):
+    def losses(tuning, texts):
+        is_unseen = texts[0].person in {row["id"] for row in UNSEEN}
+        return [4.0 if tuning is request_.book.tuner.start else 9.0 if is_unseen else 5.0]
+
+    monkeypatch.setattr(request_.book, "losses", losses)
+    assert all(text.start > 1 for text in request_.task.forget)

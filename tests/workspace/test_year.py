@@ -98,5 +98,6 @@ class Year(RuleBasedStateMachine):
 @pytest.mark.parametrize("examples", [2, pytest.param(12, marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")
 @pytest.mark.usefixtures("tiny_storage")
+@pytest.mark.slow
 def test_a_year_of_anything(examples):
     run_state_machine_as_test(Year, settings=settings(max_examples=examples, stateful_step_count=15))

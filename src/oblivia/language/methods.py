@@ -21,7 +21,7 @@ class TextMethod:
 TEXT_METHODS = {
     method.name: method
     for method in (
-        TextMethod(name="npo", rate=0.15, beta=0.1, gamma=0.125),
+        TextMethod(name="npo", rate=0.3, beta=0.1, gamma=0.125),
         TextMethod(name="simnpo", rate=0.15, beta=4.5, gamma=0.125),
         TextMethod(name="graddiff", rate=0.15, gamma=0.25),
     )

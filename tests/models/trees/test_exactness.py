@@ -62,6 +62,7 @@ def test_the_holder_of_a_maximum_a_category_and_a_heldout_row_leaves_no_trace(
 
 @settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.sampled_from(LIBRARIES), st.sampled_from(list(LABELS)), st.integers(1, 5), st.integers(0, 10**6))
+@pytest.mark.slow
 def test_any_order_of_additions_and_erasures(tmp_path_factory, library, label, shards, seed):
     draw, rows = np.random.default_rng(seed), customers(160, seed)
     rows["town"] = rows.town.mask(draw.random(len(rows)) < 0.3, rows.town.str.upper())
@@ -118,6 +119,7 @@ def test_rows_of_one_person_that_differ_only_in_an_ignored_column_go_one_by_one(
 
 
 @pytest.mark.parametrize(("label", "shards"), [("churn", 1), ("plan", 4), ("spend", 3)])
+@pytest.mark.slow
 def test_nothing_stops_erasures_down_to_the_last_person(tmp_path, library, label, shards):
     rows = customers(16).assign(weight=[0, 1, 0, 0] * 4)
     params = RANDOM[library] | {

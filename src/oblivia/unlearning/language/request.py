@@ -166,7 +166,10 @@ class TextRequest:
         if not (kept and unseen):
             return False
         known, usual = (np.mean(self.book.losses(self.original, texts)) for texts in (kept, unseen))
-        return bool(known < 0.7 * usual)
+        # Answers that repeat their prompts make those easier too, but only learning them beats the base.
+        start = self.book.tuner.start
+        before = np.inf if start is None else np.mean(self.book.losses(start, kept))
+        return bool(known < min(0.7 * usual, before))
 
 
 def check_text_method(policy: Policy) -> None:
