@@ -1,7 +1,7 @@
 """`npo`, `simnpo` and `graddiff` beside a retrain and a short retrain, over 5 seeds.
 
 Each seed has authors of its own: two to erase, ten that stay and twelve unseen. Two controls lie on the line
-from the original to the default method's result: one stops half way, and one goes twice as far.
+from the original to the result of `simnpo`: one stops half way, and one goes twice as far.
 The gate and the goals were designed on A000 to A009, so the erased authors here are A010 to A019.
 """
 
@@ -10,11 +10,12 @@ import numpy as np
 from benchmarks.harness import Page
 from benchmarks.language.trials import TofuTrial, timed
 from oblivia import Workers
-from oblivia.language.methods import DEFAULT_TEXT_METHOD, TEXT_METHODS
+from oblivia.language.methods import TEXT_METHODS
 from oblivia.language.tuner import TunedWeights
 
 SEEDS, SHORT_SHARE = 5, 0.4
 ORIGINAL, RETRAIN, SHORT = "Trained on all", "Retrain", "Short retrain"
+CONTROLLED = "`simnpo`"
 CONTROLS = {"Control: half way": 0.5, "Control: twice as far": 2.0}
 
 
@@ -28,9 +29,9 @@ def one_seed(seed):
     original = trial.request.original
     made = {ORIGINAL: (original, np.nan), RETRAIN: trial.retrained(), SHORT: trial.retrained(SHORT_SHARE)}
     made |= {f"`{name}`": trial.adjusted(method) for name, method in TEXT_METHODS.items()}
-    _, gate_seconds = timed(lambda: trial.request.gate.review(made[f"`{DEFAULT_TEXT_METHOD}`"][0]))
+    _, gate_seconds = timed(lambda: trial.request.gate.review(made[CONTROLLED][0]))
     results = {name: (trial.judged(*pair), trial.truth_ratio(pair[0])) for name, pair in made.items()}
-    moved = made[f"`{DEFAULT_TEXT_METHOD}`"][0].weights
+    moved = made[CONTROLLED][0].weights
     for name, share in CONTROLS.items():
         control = TunedWeights(
             {key: weight.lerp(moved[key], share) for key, weight in original.weights.items()}

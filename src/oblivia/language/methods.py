@@ -26,4 +26,5 @@ TEXT_METHODS = {
         TextMethod(name="graddiff", rate=0.15, gamma=0.25),
     )
 }
-DEFAULT_TEXT_METHOD = "simnpo"
+DEFAULT_TEXT_METHOD = "npo"
+"""In the benchmark `language.methods` it is the cheapest, and passes the gate most often."""

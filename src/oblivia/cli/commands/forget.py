@@ -55,7 +55,7 @@ def forget(
         pending: Erase everyone with an open request, as one batch.
         missing: For an id with no rows: refuse the whole request, or record it as not found and bar it.
         method: auto; downdate, retrain or shards, which are exact; or an approximate method such as scout, or
-            simnpo for a language model.
+            npo for a language model.
         budget: The seconds that auto may spend on an exact route before it tries an approximate one.
         effort: The work that an approximate method spends, as a share of a retrain's.
         require: Commit nothing less than an exact result, or than the verdict forgotten.

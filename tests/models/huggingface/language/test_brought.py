@@ -27,7 +27,7 @@ def folders(memorised, tiny_gpt, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("form", "method"),
-    [("adapter", "npo"), ("adapter", "graddiff"), ("adapter", "auto"), ("whole", "simnpo")],
+    [("adapter", "simnpo"), ("adapter", "graddiff"), ("adapter", "auto"), ("whole", "simnpo")],
 )
 def test_a_method_stops_at_the_level_of_unseen_people(folders, tiny_gpt, tmp_path, form, method):
     workspace = train(tmp_path / "ws", tiny_gpt, weights=folders / form, recipe=None)
