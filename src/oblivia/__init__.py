@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from oblivia.workspace.agent import AgentWorkspace
     from oblivia.workspace.base import joint_receipt
     from oblivia.workspace.checking import check_heads, check_receipt
+    from oblivia.workspace.index import IndexWorkspace
     from oblivia.workspace.model import Workspace
     from oblivia.workspace.opening import open_workspace
     from oblivia.workspace.provable import ProvableWorkspace
@@ -53,6 +54,7 @@ __all__ = [
     "Finding",
     "Guarantee",
     "InconclusiveError",
+    "IndexWorkspace",
     "InputError",
     "ObliviaError",
     "ObliviaWarning",
@@ -104,6 +106,7 @@ _MODULES = {
     "unlearning.api": ("unlearn",),
     "models.ridge.estimator": ("ExactRidgeClassifier", "ExactRidgeRegressor"),
     "workspace.agent": ("AgentWorkspace",),
+    "workspace.index": ("IndexWorkspace",),
     "workspace.base": ("joint_receipt",),
     "workspace.checking": ("check_heads", "check_receipt"),
     "assets.model.exports.classifier": ("load_model",),

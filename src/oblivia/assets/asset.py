@@ -19,6 +19,7 @@ from oblivia.ledger.receipts import Claim
 from oblivia.register.register import Register
 from oblivia.standings.holder import Holder
 from oblivia.standings.resolving import Resolution
+from oblivia.standings.screening import LaterTwins
 from oblivia.store.snapshot import Snapshot
 from oblivia.store.transaction import Transaction
 from oblivia.tables.options import ReadOptions
@@ -151,6 +152,10 @@ class Asset(ABC, Generic[E]):
 
     def row_keys_in(self, table: "Table", reading: ReadOptions) -> Iterable[str]:
         """The `Effect.row_keys` that a table's rows would have."""
+        return ()
+
+    def live_traces(self, twins: LaterTwins) -> Iterable[tuple[str, str]]:
+        """For `scan`: where the asset itself has erased people again, and a sentence on how many."""
         return ()
 
     def own_files(self) -> Iterable[bytes]:

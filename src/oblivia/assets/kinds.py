@@ -10,6 +10,10 @@ def asset_of(snapshot: Snapshot) -> AnyAsset:
         from oblivia.assets.agent import AgentAsset
 
         return AgentAsset(snapshot)
+    if snapshot.manifest.kind == "index":
+        from oblivia.assets.index.asset import IndexAsset
+
+        return IndexAsset(snapshot)
     from oblivia.assets.model.asset import ModelAsset
 
     return ModelAsset(snapshot)

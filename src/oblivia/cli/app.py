@@ -49,6 +49,7 @@ COMMANDS = (
     ("proof", "proof:app", "Prove a retraining, or verify one."),
     ("censor", "censor:app", "Hide an attribute in a table, or text in pictures."),
     ("agent", "agent:app", "Train a reinforcement-learning agent that can forget."),
+    ("index", "index:app", "Let requests reach a vector index."),
     ("bench", "bench:bench", "Compare forgetting methods on your data."),
     ("reproduce", "reproduce:reproduce", "Write a paper's tables, and test its claims."),
 )

@@ -33,7 +33,7 @@ CHECKPOINTS = "checkpoints"
 OWN_NAMES = {MANIFEST, PUBLIC_KEY, SIGNING_KEY, LOCK, UNFINISHED, FILES, LEDGER, SCRATCH, CHECKPOINTS}
 SECRET = "secret.bin"
 
-AssetKind = Literal["classifier", "agent"]
+AssetKind = Literal["classifier", "agent", "index"]
 T = TypeVar("T")
 
 

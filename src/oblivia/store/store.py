@@ -41,7 +41,8 @@ from oblivia.store.transaction import Transaction, file_mode, folder_mode, write
 LOCK_WAIT_SECONDS = 10.0
 _OTHER_KIND = {
     "agent": "holds an agent, and this is for a model that was trained on rows. See `oblivia agent`.",
-    "classifier": "holds a classifier, not an agent. Use it without `oblivia agent`.",
+    "classifier": "holds a classifier, not an agent or an index. Use it with the commands for a model.",
+    "index": "holds a vector index, which has no model to train, ask or export. Use `oblivia forget` on it.",
 }
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """Opening a workspace whose asset is not known beforehand."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from oblivia.core.errors import ObliviaError
 from oblivia.core.files import PathLike
@@ -9,13 +9,16 @@ from oblivia.store.snapshot import read_manifest
 
 if TYPE_CHECKING:
     from oblivia.workspace.agent import AgentWorkspace
+    from oblivia.workspace.index import IndexWorkspace
     from oblivia.workspace.model import Workspace
+
+AnyWorkspace: TypeAlias = "Workspace | AgentWorkspace | IndexWorkspace"
 
 
 def open_workspace(
     path: PathLike, *, signing_key: PathLike | None = None, environment: Any = None, **options: Any
-) -> "Workspace | AgentWorkspace":
-    """A `Workspace` or an `AgentWorkspace`, as the folder needs. Each gets the options that it has."""
+) -> AnyWorkspace:
+    """A `Workspace`, `AgentWorkspace` or `IndexWorkspace`, as the folder needs, with the options that it has."""
     try:
         kind = read_manifest(Path(path)).kind
     except ObliviaError:  # Its first use says why, and holds up no other workspace.
@@ -24,6 +27,10 @@ def open_workspace(
         from oblivia.workspace.agent import AgentWorkspace
 
         return AgentWorkspace(path, signing_key=signing_key, environment=environment)
+    if kind == "index":
+        from oblivia.workspace.index import IndexWorkspace
+
+        return IndexWorkspace(path, signing_key=signing_key)
     from oblivia.workspace.model import Workspace
 
     return Workspace(path, signing_key=signing_key, **options)

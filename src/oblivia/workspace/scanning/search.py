@@ -46,7 +46,7 @@ class Search:
     def __init__(
         self, asset: AnyAsset, ledger: list[tuple[Entry, Item]], reading: ReadOptions, twins: LaterTwins
     ) -> None:
-        self._asset, self._snapshot = asset, asset.snapshot
+        self._asset, self._snapshot, self._twins = asset, asset.snapshot, twins
         self._entries = [entry for entry, _ in ledger]
         self._models = Models(asset, self._entries)
         keys = {key for _, item in ledger for key in item.annex.row_keys}
@@ -64,6 +64,8 @@ class Search:
                 self._found(path, "stray", "not a file of the workspace, so no request purges it")
         for path in old_checkpoints(root := self._snapshot.root, read_manifest(root)):
             self._found(path, "stray", "a checkpoint from before the last change, which was not deleted")
+        for place, detail in self._asset.live_traces(self._twins):
+            self._found(place, "rows", detail)
         for path in track(list(self._files(folders, exclude)), "Searching"):
             try:
                 self._inspect(path)

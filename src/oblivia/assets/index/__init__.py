@@ -1,0 +1,1 @@
+"""A vector index as an asset. The store stays the user's, and the workspace keeps none of its rows."""

@@ -1,0 +1,1 @@
+"""A collection of a persistent Chroma store."""

@@ -1,0 +1,1 @@
+"""A table with pgvector's columns, on a server whose files we cannot read."""
