@@ -18,7 +18,7 @@ AnyWorkspace: TypeAlias = "Workspace | AgentWorkspace | IndexWorkspace"
 def open_workspace(
     path: PathLike, *, signing_key: PathLike | None = None, environment: Any = None, **options: Any
 ) -> AnyWorkspace:
-    """A `Workspace`, `AgentWorkspace` or `IndexWorkspace`, as the folder needs, with the options that it has."""
+    """A `Workspace`, `AgentWorkspace` or `IndexWorkspace`, as the folder needs, with its own options."""
     try:
         kind = read_manifest(Path(path)).kind
     except ObliviaError:  # Its first use says why, and holds up no other workspace.

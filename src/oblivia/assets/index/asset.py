@@ -54,7 +54,7 @@ class IndexAsset(Asset[IndexEffect]):
         return StoreHolder(self.snapshot, self.store)
 
     def erase(self, named: Resolution, policy: Policy, *, dry_run: bool = False) -> IndexEffect:
-        """A store that has no rows of someone may only be hiding them, so that too is answered by a rebuild."""
+        """A store that has no rows of someone may only be hiding them, so it is rebuilt for them too."""
         if dry_run or not (named.held or named.not_found):
             return self._planned(named, dry_run=dry_run)
         trust.require(self.snapshot, code_of(self.settings.service))

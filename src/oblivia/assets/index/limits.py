@@ -8,10 +8,10 @@ from oblivia.indexes.store import Gap
 GAPS: dict[Gap, str] = {
     "server": "The table was rewritten by its server, whose files could not be searched. The server's "
     "write-ahead log, replicas and backups are out of reach, and may still hold deleted rows.",
-    "blind": "Some erased rows could not be found in the store's files even beforehand, so the search does not "
-    "show that they are gone.",
-    "elsewhere": "Some vectors or texts of the erased rows are still in the store's files outside this index, "
-    "as in another collection. Those were not erased.",
+    "blind": "Some erased rows could not be found in the store's files even beforehand, so the search "
+    "does not show that they are gone.",
+    "elsewhere": "Some vectors or texts of the erased rows are still in the store's files outside this "
+    "index, as in another collection. Those were not erased.",
     "unsearched": "Some of the rows had left the store by other means after the work began, so their bytes "
     "could not be searched for.",
     "partly": "Some vectors or texts could not be seen in the files beforehand, as when a store compresses "

@@ -32,7 +32,7 @@ def attach(
     group: str | None = None,
     json: Json = False,
 ) -> None:
-    """Make a workspace for one collection, or change the place and the commands of one. The store is only read.
+    """Make a workspace for one collection, or change its place and commands. The store is only read.
 
     ```
     oblivia index attach -w ws --store lancedb:./lance --collection tickets --person customer
