@@ -8,19 +8,6 @@ import numpy as np
 import psutil
 
 WORDS = ["refund", "parcel", "invoice", "broken", "late", "login", "address", "voucher", "cancel", "courier"]
-    "refund",
-    "parcel",
-    "invoice",
-    "broken",
-    "late",
-    "login",
-    "address",
-    "voucher",
-    "warranty",
-    "cancel",
-    "upgrade",
-    "courier",
-]
 
 
 def tickets(count=120, people=12, width=32, seed=0):
