@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from oblivia import CheckFailedError, IndexWorkspace, InputError, WorkspaceError
-from oblivia.indexes.chroma import catalogue, client
+from oblivia.indexes.chroma import catalogue, writer
 from oblivia.indexes.chroma.store import ChromaStore
 from oblivia.indexes.files import folders
 from tests.indexes.chroma_stores import build, client_of, plain, rows_in, tickets, traces_in
@@ -235,21 +235,26 @@ def test_a_write_during_the_rebuild_is_not_lost(store, monkeypatch):
 
 
 @slow
-@pytest.mark.parametrize("fault", ["full disk", "lost row", "changed vector"])
+@pytest.mark.parametrize("fault", ["full disk", "lost row", "changed vector", "refused row"])
 def test_a_rebuild_that_fails_changes_nothing(store, monkeypatch, fault):
-    add = client.add
+    send = writer._send
 
-    def faulty(collection, rows):
+    def faulty(pages, pipe):
+        (rows,) = pages
         if fault == "full disk":
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        add(
-            collection,
-            rows[1:] if fault == "lost row" else [row._replace(vector=row.vector * 2) for row in rows],
-        )
+        changed = {
+            "lost row": rows[1:],
+            "changed vector": [row._replace(vector=row.vector * 2) for row in rows],
+            "refused row": [row._replace(vector=row.vector[:3]) for row in rows],
+        }
+        send([changed[fault]], pipe)
 
-    monkeypatch.setattr(client, "add", faulty)
+    monkeypatch.setattr(writer, "_send", faulty)
     workspace, before = attach(store), files_of(store)
-    with pytest.raises(WorkspaceError, match="free space" if fault == "full disk" else "unchanged"):
+    with pytest.raises(
+        WorkspaceError, match="free space" if fault in ("full disk", "refused row") else "unchanged"
+    ):
         workspace.forget(people=[GONE])
     assert files_of(store) == before
 
@@ -278,3 +283,17 @@ def test_people_who_left_an_interrupted_run_are_never_signed_as_not_found(
     assert (outcome.rows, outcome.not_found, outcome.guarantee) == (10, 0, guarantee)
     assert any("by other means" in limit for limit in outcome.limits) != is_swapped
     assert (traces_in(store.parent, THEIRS), workspace.status().unsigned_people) == ((0, 0), 0)
+
+
+@slow
+def test_nothing_is_signed_while_an_old_copy_stays(store, monkeypatch):
+    def stuck(*_):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+    workspace = attach(store)
+    with monkeypatch.context() as patch:
+        patch.setattr("oblivia.core.drafts._delete", stuck)
+        with pytest.raises(WorkspaceError, match="nothing was signed"):
+            workspace.forget(people=[GONE])
+    assert not any(entry.erasure for entry in workspace.log())
+    assert (workspace.forget(people=[GONE]).guarantee, traces_in(store.parent, THEIRS)) == ("exact", (0, 0))

@@ -22,6 +22,7 @@ from oblivia.ledger.entries import Annex, Entry, Erasure
 from oblivia.people.twins import near
 from oblivia.standings.resolving import Resolution
 from oblivia.standings.screening import LaterTwins
+from oblivia.store.purging import clear_drafts
 from oblivia.tables.options import ReadOptions
 from oblivia.unlearning.policy import Policy
 from oblivia.unlearning.routes import NO_METHOD
@@ -70,6 +71,11 @@ class IndexAsset(Asset[IndexEffect]):
             put_intents(self.files, others | intents)
             self.files.commit()
             prepared.carry_out()
+        if clear_drafts(self.files.root, locked=True):
+            raise WorkspaceError(
+                "An old copy of the store could not be deleted, so nothing was signed. Delete the draft that "
+                "the warning names, and run the command again."
+            )
         put_intents(self.files, others)
         self.holder.intents, self.holder.census = others, prepared.kept
         _warn_about(gaps, prepared.kept[NOBODY])

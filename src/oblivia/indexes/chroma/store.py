@@ -14,6 +14,7 @@ from oblivia.core.extras import require
 from oblivia.core.progress import track
 from oblivia.indexes.chroma import catalogue, client
 from oblivia.indexes.chroma.client import ChromaRow
+from oblivia.indexes.chroma.writer import written
 from oblivia.indexes.files.folders import check_swappable
 from oblivia.indexes.files.store import FileStore, Rebuilt
 from oblivia.indexes.files.traces import Content
@@ -49,31 +50,35 @@ class ChromaStore(FileStore):
     def rebuild(self, people: Collection[str], draft: Path, *, accept: bool) -> Rebuilt:
         old, new = draft / "old", draft / "new"
         listed = self._copy(old, new)
-        rows, kept, erased = Counter[str](), Counter[str](), []
-        with client.collection_in(old, listed) as source, client.collection_in(new, listed) as target:
+        rows, kept, erased = Counter[str](), Counter[str](), list[Content]()
+
+        def sorting(source: Any) -> Iterator[list[ChromaRow]]:
             for page in track(client.pages(source), "Rebuilding"):
-                owners = [self._owner(row) for row in page]
-                for row, owner in zip(page, owners, strict=True):
+                for row in page:
+                    if (owner := self._owner(row)) in people:
+                        erased.append(self._content([row]))
                     (rows if owner in people else kept)[owner] += 1
-                    erased += [self._content([row])] if owner in people else []
-                client.add(
-                    target, [row for row, owner in zip(page, owners, strict=True) if owner not in people]
-                )
+                yield without_them(page)
+
+        def without_them(page: list[ChromaRow]) -> list[ChromaRow]:
+            return [row for row in page if self._owner(row) not in people]
+
+        with client.collection_in(old, listed) as source, written(new, listed, sorting(source)) as stored:
             rescaled = _is_cosine(source)
-        if rows + kept != self.census():
-            raise _not_whole("Chroma gives other rows than its own tables list")
-        # Opened anew, so that what is compared is what reached the disk.
-        with client.collection_in(old, listed) as source, client.collection_in(new, listed) as target:
-            wanted = (
-                row for row in chain.from_iterable(client.pages(source)) if self._owner(row) not in people
-            )
-            for row, other in zip_longest(wanted, chain.from_iterable(client.pages(target))):
+            wanted = chain.from_iterable(map(without_them, client.pages(source)))
+            for row, other in zip_longest(wanted, stored):
                 if not (row and other and _is_same(row, other, rescaled=rescaled)):
                     raise _not_whole("A kept row did not come through the rebuild unchanged")
+        with catalogue.opened(old) as database:
+            if rows + kept != catalogue.census(database, self.address):
+                raise _not_whole("Chroma gives other rows than its own tables list")
 
         def kept_content() -> Iterator[Content]:
-            with client.collection_in(new, listed) as collection:
-                for vectors, texts in map(self._content, client.pages(collection)):
+            """From the old copy, since this process must never open the new one."""
+            with client.collection_in(old, listed) as source:
+                for vectors, texts in map(
+                    self._content, filter(None, map(without_them, client.pages(source)))
+                ):
                     yield Content([np.stack(vectors)], [b"\0".join(texts)])
 
         return Rebuilt(

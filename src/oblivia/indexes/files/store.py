@@ -68,11 +68,6 @@ class FileStore(VectorStore):
                 vectors=vectors,
                 texts=texts,
             )
-        if draft.exists():
-            raise WorkspaceError(
-                f"The old store in {draft} could not be deleted, so nothing was signed. Delete it, and run "
-                "the command again."
-            )
 
     def _swap(self, new: Path, listing: folders.Listing) -> None:
         """A writer that slips in between the last look and the swap gets its store back."""
