@@ -21,7 +21,7 @@ def test_a_kill_leaves_the_old_store_or_the_new_and_the_next_run_signs_the_truth
     stores, rows = importlib.import_module(f"tests.indexes.{module}"), tickets()
     theirs, kept = ([row for row in rows if (row["customer"] == GONE) == own] for own in (True, False))
     place, processes = tmp_path / "run", multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["chromadb", "lancedb", "psutil", "oblivia.workspace.index", __name__])
+    processes.set_forkserver_preload(["chromadb", "lancedb", "psutil", "oblivia.workspace.index"])
     stores.build(place / "store", rows)
     workspace = IndexWorkspace.attach(
         place / "ws", f"{kind}:{place / 'store'}", collection="tickets", person="customer"

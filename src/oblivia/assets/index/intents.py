@@ -30,9 +30,10 @@ class Intent(Record, frozen=True, kw_only=True):
 def read_intents(snapshot: Snapshot, store: VectorStore) -> dict[str, Intent]:
     if INTENTS not in snapshot:
         return {}
+    # A mark that the store does not bear is void, and a later build may get it again.
     mark = store.mark()
     return {
-        person: replace(one, is_done=True) if mark is not None and one.mark == mark else one
+        person: replace(one, is_done=one.is_done or (mark is not None and one.mark == mark), mark=None)
         for person, one in snapshot.record(INTENTS, dict[str, Intent]).items()
     }
 

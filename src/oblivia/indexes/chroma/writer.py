@@ -1,7 +1,7 @@
 """Filling the new collection in a process that never sees an erased row.
 
 Chroma writes unused memory into a new index's files, and with it whatever its process has read before.
-The process takes pages of rows on its standard input. It then opens the store anew, and gives back what it has.
+This one takes pages of rows on its standard input. It then opens the store anew, and gives them back.
 """
 
 import os
