@@ -56,7 +56,7 @@ class Traces:
             forms = [("vector", self._forms(vector)) for vector in content.vectors]
             for kind, own in [*forms, *(("text", [text]) for text in content.texts)]:
                 pieces = {numbers.setdefault(piece, len(numbers)) for form in own for piece in _pieces(form)}
-                self._values.append(_Value(row, kind, frozenset(pieces)))  # type: ignore[arg-type]
+                self._values.append(_Value(row, kind, frozenset(pieces)))
         self._finder = require("ahocorasick_rs", extra=extra).BytesAhoCorasick(numbers) if numbers else None
 
     def in_folder(self, folder: Path) -> set[int]:
