@@ -1,6 +1,7 @@
 """A real PostgreSQL server of the tests' own, on loopback.
 
-The fixture `postgresql` is an empty database on a server that the whole run shares.
+The fixture `postgresql` is an empty database on a server that the whole run shares. `pgvector` is
+one with that extension, on the server that is installed in the folder OBLIVIA_PGVECTOR, or else the usual one.
 """
 
 import itertools
@@ -28,6 +29,7 @@ _numbers = itertools.count()
 class Server:
     port: int
     database: str = "postgres"
+    data: Path | None = None
 
     @property
     def url(self):
@@ -79,9 +81,9 @@ def free_port():
 
 
 @contextmanager
-def running_server():
+def running_server(binaries):
     with tempfile.TemporaryDirectory(prefix="postgresql-") as name:
-        folder, server = Path(name), Server(free_port())
+        folder, server = Path(name), Server(free_port(), data=Path(name, "data"))
         (folder / "password").write_text(PASSWORD)
         how = {"cwd": folder, "stderr": subprocess.STDOUT}
         if os.geteuid() == 0:  # The server refuses to run as root.
@@ -90,12 +92,12 @@ def running_server():
             for path in (folder, folder / "password"):
                 os.chown(path, nobody.pw_uid, nobody.pw_gid)
         initdb = f"-D data -U {USER} --pwfile password -A scram-sha-256 -E UTF8 --locale C --no-sync"
-        made = subprocess.run([programs() / "initdb", *initdb.split()], stdout=subprocess.PIPE, **how)
+        made = subprocess.run([binaries / "initdb", *initdb.split()], stdout=subprocess.PIPE, **how)
         assert made.returncode == 0, made.stdout.decode()
         options = f"-D data -F -h 127.0.0.1 -p {server.port} -c unix_socket_directories= -c TimeZone=UTC"
         with (
             (folder / "log").open("wb") as log,
-            subprocess.Popen([programs() / "postgres", *options.split()], stdout=log, **how) as process,
+            subprocess.Popen([binaries / "postgres", *options.split()], stdout=log, **how) as process,
         ):
             try:
                 _wait_for(server, process, folder / "log")
@@ -117,15 +119,37 @@ def _wait_for(server, process, log):
             time.sleep(0.05)
 
 
+def _lack(reason):
+    (pytest.fail if os.environ.get("OBLIVIA_NEEDS_POSTGRESQL") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def postgresql_server():
     if not programs():
-        stop = pytest.fail if os.environ.get("OBLIVIA_NEEDS_POSTGRESQL") else pytest.skip
-        stop("PostgreSQL is not installed")
-    with running_server() as server:
+        _lack("PostgreSQL is not installed")
+    with running_server(programs()) as server:
         yield server
 
 
 @pytest.fixture
 def postgresql(postgresql_server):
     return postgresql_server.new_database()
+
+
+@pytest.fixture(scope="session")
+def pgvector_server(request):
+    if folder := os.environ.get("OBLIVIA_PGVECTOR"):
+        with running_server(Path(folder, "bin").resolve()) as server:
+            yield server
+        return
+    server = request.getfixturevalue("postgresql_server")
+    if not server.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"):
+        _lack("PostgreSQL has no pgvector, and OBLIVIA_PGVECTOR is not set")
+    yield server
+
+
+@pytest.fixture
+def pgvector(pgvector_server):
+    server = pgvector_server.new_database()
+    server.execute("CREATE EXTENSION vector")
+    return server

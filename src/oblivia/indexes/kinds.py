@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from oblivia.core.errors import InputError
+from oblivia.core.extras import require
 from oblivia.indexes.store import Address, StoreKind, VectorStore
 from oblivia.tables.databases.urls import has_database_scheme
 
@@ -13,7 +14,8 @@ def locate(store: str) -> tuple[StoreKind, str]:
     """The kind and the place of what `--store` names."""
     prefix, _, place = store.strip().partition(":")
     if prefix.lower() in ("postgres", "postgresql") and has_database_scheme(store.strip()):
-        from oblivia.indexes.pgvector import stored_url
+        require("psycopg", extra="sql")
+        from oblivia.indexes.pgvector.store import stored_url
 
         return "pgvector", stored_url(store.strip())
     kind = next((kind for kind in ("chroma", "lancedb") if kind == prefix.lower()), None)
@@ -32,9 +34,10 @@ def store_at(address: Address) -> VectorStore:
 
         return ChromaStore(address)
     if address.store == "lancedb":
-        from oblivia.indexes.lance import LanceStore
+        from oblivia.indexes.lance.store import LanceStore
 
         return LanceStore(address)
-    from oblivia.indexes.pgvector import PgvectorStore
+    require("psycopg", extra="sql")
+    from oblivia.indexes.pgvector.store import PgvectorStore
 
     return PgvectorStore(address)

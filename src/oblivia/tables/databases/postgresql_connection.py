@@ -29,7 +29,7 @@ _MALFORMED = (
     "space as %20; or leave it out, and put it in ~/.pgpass or PGPASSWORD."
 )
 _CAUSES = {
-    "no password supplied": "the server wants a password. Give it in the URL, ~/.pgpass or PGPASSWORD",
+    "no password supplied": "the server wants a password. Give it in ~/.pgpass or PGPASSWORD",
     "authentication failed": "authentication failed. Check the user and the password",
     "database .* does not exist": "the database does not exist. Check its name in the URL",
     "role .* (?:does not exist|is not permitted)": "the user is unknown or may not log in. Check its name",
@@ -49,7 +49,7 @@ _UNKNOWN = "the reason is withheld, since it may quote the password. Give psql t
 
 def connect(url: str) -> "psycopg.Connection[Any]":
     """A read-only connection, whose values all come as the text that the server prints."""
-    options: dict[str, Any] = _DEFAULTS | _options(url) | {"client_encoding": "UTF8"}
+    options: dict[str, Any] = _DEFAULTS | options_in(url) | {"client_encoding": "UTF8"}
     if "PGCONNECT_TIMEOUT" not in os.environ:
         options.setdefault("connect_timeout", str(CONNECT_SECONDS))
     adapters = AdaptersMap(types=psycopg.postgres.types)
@@ -67,7 +67,7 @@ def connect(url: str) -> "psycopg.Connection[Any]":
     raise InputError(f"Cannot connect to PostgreSQL: {cause}.")
 
 
-def _options(url: str) -> dict[str, Any]:
+def options_in(url: str) -> dict[str, Any]:
     """Where it is unclear how far a password goes, nothing is sent: its tail would be taken for the host."""
     found = re.fullmatch(r"postgresql://(?:([^@/]*)@)?+[^@?]*(?:\?.*)?", url)
     if found and not re.search(r"\?\w+=", found[1] or ""):
