@@ -1,7 +1,7 @@
 """A real PostgreSQL server of the tests' own, on loopback.
 
 The fixture `postgresql` is an empty database on a server that the whole run shares. `pgvector` is
-one with that extension, on the server that is installed in the folder OBLIVIA_PGVECTOR, or else the usual one.
+one with that extension, on the server that is installed in the folder OBLIVIA_PGVECTOR, or the usual one.
 """
 
 import itertools

@@ -205,7 +205,7 @@ def test_settings_and_stable_row_ids_are_kept_and_no_embedding_function_is_loade
     assert all(
         word in manifest for word in (b"app.mode", b"support", version.replace("legacy", "0.1").encode())
     )
-    new.update("id = 't0'", {"text": "later"})
+    new.update("id = 't0'", {"customer": "later"})
     new.optimize()
     ids = {row["id"]: row["_rowid"] for row in new.search().with_row_id(True).to_list()}
     assert ids == {row["id"]: row["_rowid"] for row in kept}
@@ -299,8 +299,9 @@ def test_too_few_rows_for_an_index_stop_no_erasure(place, people):
     workspace = attach(place)
     outcome = workspace.forget(people=["C0000"])
     assert outcome.guarantee == "exact"
-    assert any("Too few rows remain to train the index 'vector_idx'" in one for one in outcome.warnings)
-    assert {"id_idx", "text_idx"} <= described(place).keys()
+    # An empty table takes every index, untrained.
+    assert ("Too few rows remain to train the index 'vector_idx'" in str(outcome.warnings)) == (people == 2)
+    assert {"id_idx", "text_idx", *["vector_idx"] * (people == 1)} <= described(place).keys()
     assert len(table_in(place).search(np.ones(32)).limit(300).to_list()) == 150 * (people - 1)
     assert workspace.forget(people=["nobody"], missing="record").not_found == 1
 
@@ -438,5 +439,4 @@ def test_memory_does_not_grow_with_the_table(place):
     for count in (25_000, 75_000):
         table_in(place).add(rows(count))
         peaks.append(int(subprocess.check_output([sys.executable, "-c", PEAK, attach(place).path])) / 1024)
-    print(peaks)
     assert peaks[1] - peaks[0] < 100  # MiB, for 293 more of vectors.

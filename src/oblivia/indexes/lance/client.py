@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +58,19 @@ def pages(table: Any, *, row_ids: bool = False) -> Iterator[pa.Table]:
 
 def fill(table: Any, rows: Iterator[pa.Table]) -> None:
     """In one commit, and by one writer, which keeps their order."""
-    schema, failures = table.schema, []
+    names, failures = table.schema.names, []
+    plain = (page.select(names).replace_schema_metadata() for page in rows if len(page))
+    if (first := next(plain, None)) is None:
+        return
 
     def batches() -> Iterator[pa.RecordBatch]:
         try:
-            for page in rows:
-                yield from page.select(schema.names).replace_schema_metadata().to_batches()
+            for page in chain([first], plain):
+                yield from page.to_batches()
         except Exception as failure:  # The client would pass on only its text.
             failures.append(failure)
 
-    # A query spells some types otherwise than the table does, such as JSON.
-    spelt = table.search().output_schema().remove_metadata()
-    table.add(pa.RecordBatchReader.from_batches(spelt, batches()), write_parallelism=1)
+    # Rows have some types in another form than the table's schema does, such as JSON.
+    table.add(pa.RecordBatchReader.from_batches(first.schema, batches()), write_parallelism=1)
     if failures:
         raise failures[0]

@@ -14,11 +14,13 @@ _CLEARS_STATISTICS_SINCE = 18
 # A transaction that has written counts from any database, since every new snapshot goes back to it.
 _HOLDERS = """
 SELECT 'process ' || pid FROM pg_stat_activity
-WHERE pid <> pg_backend_pid() AND usesysid IS NOT NULL AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
+WHERE pid <> pg_backend_pid() AND usesysid IS NOT NULL
+    AND pid NOT IN (SELECT pid FROM pg_stat_progress_vacuum)
     AND (age(backend_xid) >= age({0}::xid)
          OR age(backend_xmin) >= age({0}::xid) AND coalesce(datname = current_database(), true))
 UNION ALL SELECT 'replication slot ' || slot_name FROM pg_replication_slots WHERE age(xmin) >= age({0}::xid)
-UNION ALL SELECT 'prepared transaction ' || gid FROM pg_prepared_xacts WHERE age(transaction) >= age({0}::xid)"""
+UNION ALL SELECT 'prepared transaction ' || gid FROM pg_prepared_xacts
+    WHERE age(transaction) >= age({0}::xid)"""
 _STATISTICS = """
 FROM pg_stats JOIN pg_namespace n ON nspname = schemaname
     JOIN pg_class c ON relnamespace = n.oid AND relname = tablename
@@ -58,8 +60,8 @@ def _rewrite(session: ServerSession, name: sql.Identifier, oid: str, transaction
     """It sets `relfrozenxid` to the horizon that it used: what was deleted before that is left out."""
     (file,) = session.column("SELECT pg_relation_filenode({}::oid)", oid)
     session.run("VACUUM FULL {}", name)
-    done = "pg_relation_filenode(oid) <> {}::oid AND age(relfrozenxid) < age({}::xid) FROM pg_class WHERE oid = {}"
-    return session.holds(done, file, transaction, oid)
+    done = "pg_relation_filenode(oid) <> {}::oid AND age(relfrozenxid) < age({}::xid)"
+    return session.holds(done + " FROM pg_class WHERE oid = {}", file, transaction, oid)
 
 
 def _renew_statistics(session: ServerSession, family: list[Relation]) -> None:
