@@ -74,6 +74,14 @@ def texts(folder: Path, size: Size) -> None:
     _write(folder, texts=pd.DataFrame({"person": people(count), "text": lines}))
 
 
+def vectors(folder: Path, size: Size) -> None:
+    from tests.indexes.chroma_stores import build, tickets
+
+    owners = people(max(size.rows // 10, size.ids))
+    rows = zip(tickets(len(owners)), owners, strict=True)
+    build(folder / "chroma", [row | {"customer": owner} for row, owner in rows])
+
+
 def scores(folder: Path, size: Size) -> None:
     draw = np.random.default_rng(0)
     labels = draw.integers(size.classes, size=size.rows)

@@ -77,6 +77,10 @@ def _train_by_script(_: Size) -> None:
         Workspace.create("script", "../rows.csv", label="y", person="person", retrain_command=command)
 
 
+def _copy_store(_: Size) -> None:
+    shutil.copytree("../chroma", "chroma")
+
+
 def _predict_probes(_: Size) -> None:
     Workspace("ws").classifier().write_predictions("kit/probes.csv", Path("after.csv"))
 
@@ -229,6 +233,17 @@ AGENT = Story(
     ),
 )
 
+INDEX = Story(
+    "A Chroma index, with a vector for 10 rows",
+    ("rows", "ids"),
+    inputs.vectors,
+    (
+        _copy_store,
+        Step("index attach", "-w ws --store chroma:chroma --collection tickets --person customer", "rows"),
+        Step("forget -w ws", "--person IDS", "rows ids"),
+    ),
+)
+
 # No request ends while the callback is there, so it is never called.
 DESK = Story(
     "A desk",
@@ -250,4 +265,4 @@ DESK = Story(
     ),
 )
 
-STORIES = (RIDGE, WIDE, NETWORK, STUDIES, AUDIT, PICTURES, LANGUAGE, AGENT, DESK)
+STORIES = (RIDGE, WIDE, NETWORK, STUDIES, AUDIT, PICTURES, LANGUAGE, AGENT, INDEX, DESK)

@@ -185,8 +185,10 @@ def test_a_wrong_name_is_refused_and_nothing_is_written(store):
 def test_a_field_that_could_hide_a_person_is_refused(store, extra, cause):
     workspace = attach(store)
     build(store, [KEPT[0] | {"id": "odd"} | extra])
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(WorkspaceError, match=cause):
         workspace.forget(people=[GONE])
+    with pytest.raises(InputError, match=cause):
+        attach(store)
 
 
 def test_a_newer_layout_is_refused(store, monkeypatch):

@@ -122,7 +122,15 @@ def kinds():
     """Valid receipts that, between them, draw every sentence."""
     gone = {"model_sha256": None, "export_sha256": None}
     agent, approximate = gone | {"details": {"mode": "exact"}}, erasure("approximate")
+    index, rebuilt = gone | {"details": {"store": "chroma"}}, erasure(method="rebuild")
     return {
+        "index": personal(**index, erasure=rebuilt),
+        "index, attested": personal(**index, erasure=erasure("attested")),
+        "index, not found": personal(standing="not-found", **index, erasure=erasure("attested")),
+        "index, doubtful": personal(standing="doubtful", **index),
+        "index, readmitted": personal(**index, erasure=rebuilt, readmit={}),
+        "index, restored": batch(**index, erasure=erasure(selection="restore")),
+        "model and index": replace(personal(), claims=(claim(), claim(key=SECOND, **index))),
         "erased": personal(),
         "not found": personal(standing="not-found"),
         "not found, approximate": personal(standing="not-found", erasure=approximate),

@@ -20,12 +20,13 @@ from tests.report.signing import ISSUER, KEYS, LIMIT, PEMS, STRANGER, erasure, p
 from tests.support import create, make_rows
 
 KINDS = signing.kinds()
+EXACT_INDEXES = {"index", "index, readmitted", "index, restored", "model and index"}
 # Each phrase, and the only receipts whose pages may have it.
 ONLY = {
     "held no records": {"not found", "not found, approximate", "not found, readmitted", "joint"},
     "keep it out": {"not found", "not found, approximate"},
-    "could not yet settle": {"doubtful"},
-    "built anew": {"upgraded", "joint"},
+    "could not yet settle": {"doubtful", "index, doubtful"},
+    "had been built anew": {"upgraded", "joint"},
     "own program had retrained": {"upgraded, attested"},
     "had been deleted": {"upgraded, deleted"},
     "model itself was deleted": {"deleted", "deleted, attested"},
@@ -35,14 +36,21 @@ ONLY = {
     "A check failed": {"overridden"},
     "episode": {"agent", "agent, approximate"},
     "record numbered": {"row"},
-    "allowed this id back in": {"readmitted", "not found, readmitted", "joint"},
+    "allowed this id back in": {"readmitted", "index, readmitted", "not found, readmitted", "joint"},
     "was there on": {"listed"},
     "establishes nothing": {"never listed"},
-    "names nobody": {"batch", "by words"},
+    "names nobody": {"batch", "by words", "index, restored"},
+    "index was built anew": EXACT_INDEXES,
+    "may remain where it is stored": {"index, attested"},
+    "an index had no records": {"index, not found"},
+    "Nothing stops records": {"index", "index, attested", "index, not found", "model and index"},
+    "in the index again": {"index, restored"},
+    "index": {name for name in KINDS if "index" in name},
     "words in their text": {"by words"},
     "different ids": {"joint"},
     "one that never saw the erased records": {
-        *("erased", "inconclusive", "row", "readmitted", "listed", "never listed", "batch", "format 1")
+        *("erased", "inconclusive", "row", "readmitted", "listed", "never listed", "batch", "format 1"),
+        "model and index",
     },
 }
 
@@ -66,6 +74,15 @@ def test_a_page_says_nothing_that_holds_only_for_another_standing(pages):
     assert LIMIT not in pages["doubtful"]
     assert "people" in pages["erased"].split("In all")[1][:60]
     assert "7 people" not in pages["row"]
+
+
+def test_nothing_that_is_said_of_an_index_speaks_of_a_model_or_of_keeping_out(pages):
+    for name in (name for name in KINDS if name.startswith("index")):
+        text = describe_receipt(verify(KINDS[name], KEYS))
+        assert "a vector index in chroma" in text
+        said = re.sub("<style>.*</style>|<meta.*?>", "", pages[name], flags=re.DOTALL) + text
+        assert not re.search("[Mm]odel|train|learn|keep it out|taken in", said), name
+    assert "A model is" in pages["model and index"]
 
 
 def test_these_receipts_draw_every_sentence(pages):

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from oblivia.auditing.finding import Finding
 from oblivia.core.evidence import Guarantee
@@ -90,6 +90,9 @@ E = TypeVar("E", bound=Effect)
 class Asset(ABC, Generic[E]):
     """One state of an asset. Give it a `Transaction` to change it."""
 
+    can_undo: ClassVar[bool] = True
+    """Whether abandoning the transaction takes back the work of `erase`."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
 
@@ -129,6 +132,19 @@ class Asset(ABC, Generic[E]):
     def retraining(self) -> Guarantee | None:
         """The guarantee that `retrain` would give, if it can be run."""
         return None
+
+    @property
+    def is_on_a_server(self) -> bool:
+        """Whether asking its holder opens a connection."""
+        return False
+
+    def outline(self) -> Description:
+        """As much of `describe` as the workspace's own files give."""
+        return self.describe()
+
+    def returned(self) -> list[str]:
+        """The people who were answered and have rows now, where nothing can keep those out."""
+        return []
 
     def begin(self) -> None:
         """The first step of any change."""

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import oblivia
+
+if TYPE_CHECKING:
+    from oblivia.workspace.opening import AnyWorkspace
 
 
 class Location(str):
@@ -70,7 +73,7 @@ class Running:
         workers = oblivia.Workers(self.jobs, self.scheduler)
         return {"workers": workers, "device": self.device, "signing_key": self.signing_key}
 
-    def open_any(self, path: Path, env: str | None = None) -> "oblivia.Workspace | oblivia.AgentWorkspace":
+    def open_any(self, path: Path, env: str | None = None) -> "AnyWorkspace":
         return oblivia.open_workspace(path, environment=env, **self.options())
 
     def open(self, path: Path) -> "oblivia.Workspace":

@@ -61,6 +61,10 @@ class WorkspaceError(ObliviaError):
     exit_code = 5
 
 
+class UnreachableError(WorkspaceError):
+    """The workspace is whole, but the store that holds its people cannot be read at present."""
+
+
 class ObliviaWarning(UserWarning):
     """The work went on, but the user should know."""
 

@@ -31,6 +31,11 @@ _MEANINGS = {
     Guarantee.APPROXIMATE: "the model was adjusted, not rebuilt, so a trace of the erased data may remain",
     Guarantee.ATTESTED: "the operator's own code retrained the model, and was given none of that data",
 }
+INDEX_MEANINGS = {
+    Guarantee.EXACT: "the index was built anew without the erased rows, and a search of its files found them "
+    "before and not afterwards",
+    Guarantee.ATTESTED: "the erased rows were taken out of the index, but traces of them may remain in its store",
+}
 
 
 class Verdict(StrEnum):

@@ -144,6 +144,11 @@ class Entry(Record, frozen=True, kw_only=True, omit_defaults=True):
         )
 
 
+def is_of_index(entry: Entry) -> bool:
+    """An index names its kind of store when it is attached or configured, and in each erasure."""
+    return "store" in entry.details
+
+
 def find_upgrade(entry: Entry, later: Iterable[Entry]) -> Entry | None:
     """The first retraining that strengthens an erasure. `later` is read only as far as needed."""
     if entry.erasure is None or entry.erasure.guarantee == Guarantee.EXACT:

@@ -8,7 +8,7 @@ from typing import Any
 
 from oblivia.bookkeeping import journal
 from oblivia.bookkeeping.barring import Barred
-from oblivia.core.errors import InputError, listing, warn
+from oblivia.core.errors import InputError, UnreachableError, listing, warn
 from oblivia.ledger.entries import AMEND, Annex
 from oblivia.people.mentions import without_ids
 from oblivia.register.deadlines import Regime, binding_deadline, checked_received, deadline_for, today
@@ -150,7 +150,12 @@ def resolve_pending(register: Register) -> Resolution:
 
 def _check_ids(holder: Holder, people: list[str]) -> None:
     """A mistyped id would be answered as not found, and its person would stay."""
-    resolution, root = resolve(holder, dict.fromkeys(people)), holder.snapshot.root
+    root = holder.snapshot.root
+    try:
+        resolution = resolve(holder, dict.fromkeys(people))
+    except UnreachableError as cause:  # The deadline runs all the same.
+        warn(f"The ids were not looked up, since the store of {root} cannot be read. {cause}")
+        return
     resolution.refuse_unanswerable(holder)
     if unknown := resolution.not_found:
         warn(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from oblivia.core.evidence import Guarantee
 from oblivia.core.records import Record
+from oblivia.ledger.entries import is_of_index
 from oblivia.ledger.keys import PublicKey
 from oblivia.ledger.receipts import CheckedClaim, Receipt
 from oblivia.report.sentences import CAUTIONS, INTRODUCTION, MONTHS, PART, UNSEEN, Sentence
@@ -31,6 +32,8 @@ def account_of(receipt: Receipt, keys: Sequence[PublicKey]) -> PlainAccount:
     }
     count = len(checked.claims)
     facts: Facts = {"several": count > 1, "parts": f"{count:,}", "different_ids": len(ids) > 1}
+    indexes = sum(is_of_index(claim.entry) for claim in checked.claims)
+    facts |= {"indexes": indexes > 0, "models": indexes < count}
     return PlainAccount(
         introduction=_say(INTRODUCTION, facts),
         parts=[_part(*pair) for pair in zip(checked.claims, evidence, strict=True)],
@@ -47,7 +50,7 @@ def _part(claim: CheckedClaim, evidence: "CheckedEvidence | None") -> dict[str, 
 
 
 def _of_entry(claim: CheckedClaim) -> Facts:
-    entry, agent = claim.entry, "mode" in claim.entry.details
+    entry, agent, of_index = claim.entry, "mode" in claim.entry.details, is_of_index(claim.entry)
     return {
         (claim.standing or "batch").replace("-", "_"): True,
         "personal": claim.person is not None,
@@ -55,7 +58,8 @@ def _of_entry(claim: CheckedClaim) -> Facts:
         "numbered": entry.id_kind == "row",
         "agent": agent,
         "base_model": "base_model" in entry.details,
-        "thing": "agent" if agent else "model",
+        "thing": "agent" if agent else "index" if of_index else "model",
+        "of_index": of_index,
         "unit": "episode" if agent else "record",
         "deleted": not agent and entry.model_sha256 is None and entry.retrained == Guarantee.EXACT,
         "day": _day(entry.time),

@@ -1,12 +1,14 @@
 """What a report says about one workspace, all read from one state of it."""
 
 import itertools
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
-from oblivia.assets.asset import Description
+from oblivia.assets.asset import AnyAsset, Description
 from oblivia.assets.kinds import asset_of
+from oblivia.core.errors import UnreachableError, warn
 from oblivia.core.files import PathLike
 from oblivia.ledger.entries import Entry, find_upgrade
 from oblivia.ledger.keys import fingerprint
@@ -16,6 +18,12 @@ from oblivia.store.snapshot import Snapshot
 from oblivia.store.store import Store
 from oblivia.workspace.base import BaseWorkspace, outside
 from oblivia.workspace.scanning import verify
+
+_UNREACHABLE = (
+    "The store could not be read when this report was written. So it does not say what the index holds "
+    "today, "
+    "or whether erased people are in it again."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,15 @@ class History:
     @property
     def erasures(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.erasure]
+
+    @property
+    def is_index(self) -> bool:
+        return self.asset.noun == "Index"
+
+    @property
+    def limits(self) -> Counter[str]:
+        """How many of the erasures signed each."""
+        return Counter(limit for entry in self.entries if entry.erasure for limit in entry.erasure.limits)
 
     def past_former_deadline(self, today: date) -> int:
         """How many requests are in time only because a correction put their deadline off."""
@@ -62,7 +79,7 @@ def _history(snapshot: Snapshot) -> History:
     barred = asset.holder.barred()
     return History(
         name=snapshot.root.resolve().name,
-        asset=asset.describe(),
+        asset=_described(asset),
         due=asset.register.due(),
         barred_people=len(barred),
         doubtful_people=len(barred.doubtful),
@@ -71,3 +88,12 @@ def _history(snapshot: Snapshot) -> History:
         entries=[entry for entry, _ in verify(snapshot)],
         key_fingerprint=fingerprint(snapshot.public_key),
     )
+
+
+def _described(asset: AnyAsset) -> Description:
+    """The cause may name a path or a host, so it goes to the operator and not into the report."""
+    try:
+        return asset.describe()
+    except UnreachableError as cause:
+        warn(f"The report does not say what the store of {asset.snapshot.root} holds today. {cause}")
+        return replace(asset.outline(), notices=(_UNREACHABLE,))

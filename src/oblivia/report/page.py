@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oblivia.core.errors import InputError
-from oblivia.core.evidence import Guarantee
+from oblivia.core.evidence import INDEX_MEANINGS, Guarantee
 from oblivia.core.files import PathLike, write_atomic
 from oblivia.core.version import VERSION
 from oblivia.register.deadlines import today
@@ -28,6 +28,7 @@ def write_report(workspaces: BaseWorkspace | Sequence[BaseWorkspace], output: Pa
         today=today(),
         version=VERSION,
         guarantees=list(Guarantee),
+        index_meanings=INDEX_MEANINGS,
         quality_chart=quality_chart,
         audit_chart=audit_chart,
     )

@@ -25,11 +25,21 @@ UNSEEN = r"[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069
 
 INTRODUCTION = _said(
     (
-        "",
+        "models",
         "A model is a computer program that learns from records, such as those of customers. This receipt "
         "is its sender's signed statement of what they did about a request to erase some.",
     ),
-    ("several", "It has {parts} parts, and each was signed separately."),
+    (
+        "indexes",
+        "An index is a store of records, such as messages, that a program can search by their meaning. For "
+        "each record it keeps a list of numbers, called a vector, and often the text too.",
+    ),
+    (
+        "!models",
+        "This receipt is its sender's signed statement of what they did about a request to erase some "
+        "records.",
+    ),
+    ("several", "The receipt has {parts} parts, and each was signed separately."),
     (
         "different_ids",
         "The parts are about different ids. Nothing that is signed says that these belong to one person, so "
@@ -44,7 +54,14 @@ CAUTIONS = _said(
         "auditor can check the work itself.",
     ),
     ("", "That its dates are right. They come from the sender's own clock."),
-    ("", "That the model which it describes is the one in use, or that there is no other model or copy."),
+    (
+        "models",
+        "That the model which it describes is the one in use, or that there is no other model or copy.",
+    ),
+    (
+        "indexes",
+        "That the index which it describes is the one in use, or that there is no other index or copy.",
+    ),
     ("", "That nothing has changed since. A newer receipt may say more."),
     ("", "That the law was met. It is evidence, and not a legal finding."),
 )
@@ -82,7 +99,11 @@ PART = {
     ),
     "happened": _said(
         (
-            "erased !numbered",
+            "erased of_index",
+            "On {day}, the sender stated that the records held under this id were erased from an index.",
+        ),
+        (
+            "erased !numbered !of_index",
             "On {day}, the sender stated that the {unit}s held under this id were erased from the data "
             "behind this {thing}.",
         ),
@@ -92,13 +113,18 @@ PART = {
             "this {thing}.",
         ),
         (
-            "not_found",
+            "not_found of_index",
+            "On {day}, the sender stated that an index had no records under this id, so none were erased for "
+            "it.",
+        ),
+        (
+            "not_found !of_index",
             "On {day}, the sender stated that the data behind this {thing} held no {unit}s under this id, "
             "so none were erased for it.",
         ),
         ("not_found", "That says nothing of {unit}s under another id, or of those held at an earlier time."),
         (
-            "not_found !readmitted !numbered",
+            "not_found !readmitted !numbered !of_index",
             "The id was put on a list, to keep it out of data that is added later.",
         ),
         (
@@ -121,7 +147,17 @@ PART = {
         ("acted people", "In all, this step covered {rows} and {people}."),
         ("acted column", "They were chosen by the column “{column}”."),
         ("acted by_words", "They were chosen by words in their text. The words are not recorded."),
-        ("acted restored", "This was done in a backup that was being brought back into use."),
+        ("acted restored !of_index", "This was done in a backup that was being brought back into use."),
+        (
+            "acted restored of_index",
+            "Their requests had been answered before, but the records were found in the index again.",
+        ),
+        (
+            "of_index personal !doubtful !readmitted",
+            "Nothing stops records under this id from being added to the index later. The sender can check "
+            "whether that has happened, and erase them then.",
+        ),
+        ("of_index !erased !not_found", "This part is about an index."),
         ("acted deleted", "The model itself was deleted, and no new one took its place in this step."),
         (
             "agent !doubtful",
@@ -141,9 +177,23 @@ PART = {
             "left never saw the erased records.",
         ),
         (
-            "acted exact !base_model !agent !deleted",
+            "acted exact !base_model !agent !deleted !of_index",
             "The guarantee is “exact”, the strongest kind. The model that this step left is one that never "
             "saw the erased records.",
+        ),
+        (
+            "acted exact of_index",
+            "The guarantee is “exact”, the strongest kind. The index was built anew without the erased "
+            "records. "
+            "A search of its files found them beforehand, and not afterwards. The sender's own words below "
+            "say "
+            "what that search covers.",
+        ),
+        (
+            "acted attested of_index",
+            "The guarantee is “attested”, which is weaker than “exact”. The records were taken out of the "
+            "index, "
+            "but traces of them may remain where it is stored. The sender's own words below say why.",
         ),
         (
             "acted exact deleted",
@@ -162,7 +212,7 @@ PART = {
         ),
         ("acted !exact deleted", "The guarantee that was signed is “{guarantee}”."),
         (
-            "acted attested !deleted",
+            "acted attested !deleted !of_index",
             "The guarantee is “attested”. The sender's own program retrained the model, and was given none "
             "of the erased records. What that program did was not checked.",
         ),
@@ -211,7 +261,14 @@ PART = {
             "this step erased. The guarantee became “attested”. What that program did was not checked.",
         ),
         (
-            "readmitted",
+            "readmitted of_index",
+            "On {readmitted_day}, the sender allowed this id back in. The index may have records under it "
+            "that "
+            "came after the step above, and nothing above applies to those. The receipt does not say why, or "
+            "whether it has any. If you did not agree to this, ask the sender.",
+        ),
+        (
+            "readmitted !of_index",
             "On {readmitted_day}, the sender allowed this id back in. From then on, {unit}s under it may "
             "have been added and learnt from, and nothing above applies to those. The receipt does not say "
             "why, or whether any were. If you did not agree to this, ask the sender.",

@@ -57,6 +57,8 @@ def erase_people(
         named.refuse_unanswerable(asset.holder)
         if missing == "error":
             named.refuse_unknown(asset.holder)
+    if not asset.can_undo:
+        _require_beforehand(asset, named, policy)
     named.warn()
     _warn_about_refusals(asset, named.held)
     return conclude(
@@ -104,10 +106,7 @@ def _judge(asset: AnyAsset, effect: Effect, named: Resolution, policy: Policy) -
         return [(Guarantee.strongest([g, effect.guarantee]) if effect.rebuilt else g, v) for g, v in answers]
 
     verdict = effect.audit.verdict if effect.audit else Verdict.INCONCLUSIVE
-    # The new entry takes the place of the old one for someone who is erased again, under a twin or
-    # after a readmission. What the old one left in the asset may still be there.
-    before = (index for person, index in named.signed_before.items() if person in named.erased)
-    again = standing([*before, *named.superseded])
+    again = standing(_answered_again(named))
     answers = [*again, *[(effect.guarantee, verdict)] * bool(effect.rows or named.not_found)]
     signed = Guarantee.weakest([effect.guarantee, *(guarantee for guarantee, _ in again)])
     answers += standing(named.earlier.values())
@@ -116,6 +115,29 @@ def _judge(asset: AnyAsset, effect: Effect, named: Resolution, policy: Policy) -
     weakest = Guarantee.weakest([guarantee for guarantee, _ in answers] or [signed])
     _warn_if_not_retrained(policy, weakest, asset.retraining)
     return signed, weakest
+
+
+def _answered_again(named: Resolution) -> list[int]:
+    """The entries whose place the new one takes, for someone who is erased again.
+
+    That happens under a twin, after a readmission, or when rows have come back to an index. What the old
+    entry left in the asset may still be there.
+    """
+    return [
+        *(index for person, index in named.signed_before.items() if person in named.erased),
+        *named.superseded,
+    ]
+
+
+def _require_beforehand(asset: AnyAsset, named: Resolution, policy: Policy) -> None:
+    """For an asset whose work cannot be taken back. It holds its own result to the policy in time."""
+    earlier = [*_answered_again(named), *named.earlier.values()] if policy.require else []
+    for guarantee, _ in journal.standing_answers(asset.files, earlier):
+        if guarantee != Guarantee.EXACT:
+            raise CheckFailedError(
+                f"An earlier answer to one of these people was {guarantee}, short of --require "
+                f"{policy.require}, and no later erasure mends that. Nothing was changed. Ask for less."
+            )
 
 
 def _require(policy: Policy, guarantee: Guarantee, verdict: Verdict, retraining: Guarantee | None) -> None:

@@ -32,6 +32,7 @@ class IndexStatus(Record, frozen=True, kw_only=True):
     """
     Attributes:
         returned_people: Those who were answered, and have rows in the store again.
+        returned: Their ids, which no register has any longer.
         unsigned_people: Those whose erasure was interrupted.
     """
 
@@ -47,6 +48,7 @@ class IndexStatus(Record, frozen=True, kw_only=True):
     public_key: Path
     barred_people: int
     returned_people: int
+    returned: tuple[str, ...]
     unsigned_people: int
     doubtful_people: int
     open_requests: int
@@ -119,6 +121,7 @@ class IndexWorkspace(BaseWorkspace):
             changed = [] if is_new else _changes(files.record(INDEX, IndexSettings), settings)
             files.put_record(INDEX, settings)
             asset = IndexAsset(files)
+            asset.holder.census = asset.store.census()  # Here alone, what fails is the arguments.
             now = asset.describe()
             if now.rows and not now.people:
                 raise InputError(f"No row of {collection!r} has an id under {person!r}. Check --person.")
@@ -146,7 +149,8 @@ class IndexWorkspace(BaseWorkspace):
                 guarantee=now.guarantee,
                 public_key=snapshot.public_key_path(),
                 barred_people=len(barred),
-                returned_people=len(asset.returned()),
+                returned_people=len(returned := asset.returned()),
+                returned=tuple(returned),
                 unsigned_people=len(asset.holder.intents),
                 doubtful_people=len(barred.doubtful),
                 **asset.register.due()._asdict(),

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from oblivia.assets.asset import AnyAsset, Lost, Newer, lost
 from oblivia.bookkeeping import journal
-from oblivia.core.errors import CheckFailedError, InputError, WorkspaceError, listing, warn
+from oblivia.core.errors import CheckFailedError, InputError, UnreachableError, WorkspaceError, listing, warn
 from oblivia.core.evidence import Guarantee
 from oblivia.core.records import Record, from_json, read_limited
-from oblivia.ledger.entries import CONFIGURE, UNBAR, Entry
+from oblivia.ledger.entries import CONFIGURE, UNBAR, Entry, is_of_index
 from oblivia.ledger.log import ExportedLedger, Item
 from oblivia.register.records import Request
 from oblivia.standings.holder import Holder
@@ -48,7 +48,7 @@ def restore(
     if not (newer := _newer_entries(asset.files, path)):
         if configure:
             raise InputError("There is nothing to restore. Change the commands with `oblivia configure`.")
-        now = asset.describe()
+        now = asset.outline()
         return Restoration(guarantee=now.guarantee, model_sha256=now.sha256)
     if drop_rows and not any(entry.action == "replace" for entry, _ in newer):
         raise InputError("--drop-rows is for a backup whose rows were replaced since. Leave it out.")
@@ -62,14 +62,17 @@ def restore(
     if configure:
         configure()
     # Every row here is older than every newer entry, so no readmission among those saves one.
-    people = asset.holder.named({pseudonym for _, item in newer for _, pseudonym in item.annex.batch})
+    answered = {pseudonym for _, item in newer for _, pseudonym in item.annex.batch}
+    is_adrift = _has_lost_its_store(asset.holder, newer)
+    people = set() if is_adrift else asset.holder.named(answered)
     # Receipts may have promised an exact result, so no budget may trade that away.
     policy = Policy(budget=math.inf, accept=accept)
     effect = asset.catch_up(newer, people, policy, drop_rows=drop_rows)
     conclude(asset, effect, policy, "restore")
-    _warn_about_twins(asset.holder, newer, gone=people)
+    if not is_adrift:
+        _warn_about_twins(asset.holder, newer, gone=people)
     _warn_about_readmissions(newer)
-    lost_additions, now = asset.caught_up(newer, effect), asset.describe()
+    lost_additions, now = asset.caught_up(newer, effect), asset.outline()
     return Restoration(
         entries=len(newer),
         rows=effect.rows,
@@ -106,12 +109,32 @@ def _lost_configurations(newer: Newer) -> tuple[Lost, ...]:
     """Warns before any command runs, since the old one may be what fails."""
     entries = [entry for entry, _ in newer if entry.action == CONFIGURE]
     if changed := dict.fromkeys(name for entry in entries for name in entry.details["changed"]):
+        advice = (
+            "Run `oblivia index attach` on it afterwards."
+            if is_of_index(entries[0])
+            else "Run `oblivia configure` afterwards or, if the old ones fail, restore with --retrain-command, "
+            "--score-command or --timeout."
+        )
         warn(
             f"Changed after this backup was made: the {', the '.join(changed).replace('_', ' ')}. The ledger "
-            "does not say to what, so the backup keeps its own. Run `oblivia configure` afterwards or, if "
-            "the old ones fail, restore with --retrain-command, --score-command or --timeout."
+            f"does not say to what, so the backup keeps its own. {advice}"
         )
     return tuple(map(lost, entries))
+
+
+def _has_lost_its_store(holder: Holder, newer: Newer) -> bool:
+    """An index may have moved since. To attach the backup there first would fork its ledger."""
+    if not any(entry.action == CONFIGURE and "place" in entry.details["changed"] for entry, _ in newer):
+        return False
+    try:
+        holder.people()
+    except UnreachableError:
+        warn(
+            "The store is no longer where this backup knew it, so nobody was looked for or erased. Once it "
+            "is attached again, run `oblivia scan` to see whether erased people are in it."
+        )
+        return True
+    return False
 
 
 def _warn_about_readmissions(newer: Newer) -> None:

@@ -1,12 +1,12 @@
-"""One request, several models. A workspace that fails does not hold up the others."""
+"""One request, several workspaces. A workspace that fails does not hold up the others."""
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypeVar
 
 from oblivia.assets.model.results import Outcome
-from oblivia.core.errors import InputError, ObliviaError, WorkspaceError
+from oblivia.core.errors import InputError, ObliviaError, WorkspaceError, warn
 from oblivia.core.records import Record
 from oblivia.core.results import with_warnings
 from oblivia.people.ids import PersonId, as_ids
@@ -19,9 +19,18 @@ from oblivia.workspace.base import BaseWorkspace, W, numbered_among_named
 from oblivia.workspace.model import Workspace
 
 if TYPE_CHECKING:
-    from oblivia.workspace.agent import AgentOutcome, AgentWorkspace
+    from oblivia.workspace.agent import AgentOutcome
+    from oblivia.workspace.index import IndexOutcome
+    from oblivia.workspace.opening import AnyWorkspace
 
 T = TypeVar("T")
+AnyOutcome: TypeAlias = "Outcome | AgentOutcome | IndexOutcome"
+
+_LACKS = {
+    **dict.fromkeys(("label", "where", "containing"), "erases only people, by their ids"),
+    "dry_run": "has no dry run",
+    "prove": "can give no proof",
+}
 
 
 class Answer(Record, Generic[T], frozen=True, kw_only=True):
@@ -53,26 +62,26 @@ def _answer(workspace: W, call: Callable[[W], T]) -> Answer[T]:
         return Answer(workspace=str(workspace.path), error=str(error), exit_code=error.exit_code)
 
 
-def forget_in(workspace: "Workspace | AgentWorkspace", **options: Any) -> "Outcome | AgentOutcome":
+def forget_in(workspace: "AnyWorkspace", **options: Any) -> AnyOutcome:
     """`forget` with options for any asset. Those that only choose among a model's routes bind no other."""
     known = inspect.signature(workspace.forget).parameters
-    for name in ("label", "where", "containing", "dry_run", "prove"):
+    for name, lack in _LACKS.items():
         if name not in known and options.get(name) not in (None, False):
-            raise InputError(
-                f"{workspace.path} erases only people, with no dry run or proof. Nothing was erased."
-            )
+            raise InputError(f"{workspace.path} {lack}. Nothing was erased there.")
     if unheard := set(options) - set(inspect.signature(Workspace.forget).parameters) - set(known):
         raise TypeError(f"forget() has no argument {unheard.pop()!r}")
+    if "method" not in known and options.get("method", "auto") != "auto":
+        warn(f"{workspace.path} has only its own way to erase, so --method does not apply there.")
     return workspace.forget(**{name: value for name, value in options.items() if name in known})
 
 
 def forget_in_each(
-    workspaces: Sequence["Workspace | AgentWorkspace"],
+    workspaces: Sequence["AnyWorkspace"],
     *,
     people: Iterable[PersonId] | None = None,
     missing: Missing = "error",
     **options: Any,
-) -> list[Answer["Outcome | AgentOutcome"]]:
+) -> list[Answer[AnyOutcome]]:
     """`Workspace.forget` on each. A person needs rows in only one: the others record them as not found."""
     if options.get("prove"):
         raise InputError("A proof covers one workspace. Run --prove on each by itself.")

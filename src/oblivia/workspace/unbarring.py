@@ -68,11 +68,17 @@ def unbar(asset: AnyAsset, people: Sequence[str]) -> Unbarring:
 def _refuse_unsettled(asset: AnyAsset, people: list[str]) -> None:
     """A readmission would hide that their rows may never have been erased."""
     resolution = resolve(asset.holder, people)
-    if resolution.held:
+    returned = resolution.held.intersection(asset.returned())
+    if held := resolution.held - returned:
         raise InputError(
-            f"Rows of {listing(sorted(resolution.held))} are held from before their request, so nobody was "
+            f"Rows of {listing(sorted(held))} are held from before their request, so nobody was "
             "readmitted. Run `oblivia forget --person` for them first."
         )
     if doubtful := resolution.doubtful:
         advice = f"{resolution.hint(doubtful)} {SETTLE}".strip()
         raise InputError(f"The answer to {listing(doubtful)} is doubtful, so nobody was readmitted. {advice}")
+    if returned:
+        warn(
+            f"Rows of {listing(sorted(returned))} have come in since their answer, and stay. Make sure that "
+            "their consent covers those."
+        )

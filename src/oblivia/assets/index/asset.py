@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from oblivia.assets import trust
 from oblivia.assets.asset import Asset, Description, Effect, Newer
 from oblivia.assets.index.holder import StoreHolder
 from oblivia.assets.index.intents import Intent, put_intents
-from oblivia.assets.index.limits import GAPS, guarantee_of, limits_of
+from oblivia.assets.index.limits import GAPS, WEAKER_BEFORE, guarantee_of, limits_of
 from oblivia.assets.index.service import code_of, paused
 from oblivia.assets.index.settings import INDEX, IndexSettings
 from oblivia.bookkeeping import journal
@@ -42,6 +42,8 @@ class IndexEffect(Effect):
 
 
 class IndexAsset(Asset[IndexEffect]):
+    can_undo = False
+
     @cached_property
     def settings(self) -> IndexSettings:
         return self.snapshot.record(INDEX, IndexSettings)
@@ -103,7 +105,8 @@ class IndexAsset(Asset[IndexEffect]):
     def limits(self, effect: IndexEffect, guarantee: Guarantee) -> tuple[str, ...]:
         if effect.method == NO_METHOD:
             return ()
-        return limits_of(effect.gaps, has_rows=effect.rows > 0, ownerless=effect.ownerless)
+        limits = limits_of(effect.gaps, has_rows=effect.rows > 0, ownerless=effect.ownerless)
+        return (*limits, *[WEAKER_BEFORE] * (guarantee != effect.guarantee))
 
     def sign(self, action: str, effect: IndexEffect, annex: Annex, erasure: Erasure) -> Entry:
         return journal.append(
@@ -121,7 +124,7 @@ class IndexAsset(Asset[IndexEffect]):
         return {"store": self.settings.address.store}
 
     def describe(self) -> Description:
-        census, address = self.holder.census, self.settings.address
+        census = self.holder.census
         notices = [
             f"Rows of {len(back):,} erased person(s) are in the store again. Erase them once more."
             for back in [self.returned()]
@@ -131,14 +134,17 @@ class IndexAsset(Asset[IndexEffect]):
         notices += ["An erasure was interrupted, and is not signed. Run it again."] * bool(
             self.holder.intents
         )
-        return Description(
-            noun="Index",
-            kind=f"the collection “{address.collection}” in {NAMES[address.store]}",
-            guarantee=self._guarantee,
-            rows=census.total(),
-            people=len(census.keys() - {NOBODY}),
-            notices=tuple(notices),
-        )
+        people = len(census.keys() - {NOBODY})
+        return replace(self.outline(), rows=census.total(), people=people, notices=tuple(notices))
+
+    def outline(self) -> Description:
+        address = self.settings.address
+        kind = f"the collection “{address.collection}” in {NAMES[address.store]}"
+        return Description(noun="Index", kind=kind, guarantee=self._guarantee)
+
+    @property
+    def is_on_a_server(self) -> bool:
+        return "server" in self.store.gaps
 
     def returned(self) -> list[str]:
         """Those who were answered as erased or not found, and have rows now."""

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from oblivia.assets.index.intents import Intent, read_intents
+from oblivia.core.errors import ObliviaError, UnreachableError
 from oblivia.indexes.store import NOBODY, VectorStore
 from oblivia.people import twins
 from oblivia.standings.holder import Holder
@@ -18,7 +19,11 @@ class StoreHolder(Holder):
 
     @cached_property
     def census(self) -> Counter[str]:
-        return self._store.census()
+        """A store that was attached and now fails is no fault of this command's arguments."""
+        try:
+            return self._store.census()
+        except (ObliviaError, OSError) as cause:
+            raise UnreachableError(str(cause)) from cause
 
     @cached_property
     def intents(self) -> dict[str, Intent]:

@@ -17,6 +17,7 @@ GAPS: dict[Gap, str] = {
     "partly": "Some vectors or texts could not be seen in the files beforehand, as when a store compresses "
     "them. For those, the search shows nothing.",
 }
+WEAKER_BEFORE = "An earlier answer to one of these people was attested, and what it left may still be there."
 _REBUILT = "The index was built anew from the rows that remain, and its old files were deleted."
 _SEARCHED = (
     "The store's files were searched for the vectors and texts of the erased rows, before and afterwards. "

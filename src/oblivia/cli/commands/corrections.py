@@ -72,6 +72,11 @@ def configure(
     ```
     """
     opened = oblivia.open_workspace(workspace, signing_key=signing_key)
+    if isinstance(opened, oblivia.IndexWorkspace):
+        raise InputError(
+            f"{workspace} holds a vector index, which has no script. Change its place or its commands with "
+            "`oblivia index attach`."
+        )
     if not isinstance(opened, oblivia.Workspace):
         raise InputError(f"{workspace} holds an agent, which has no script. Name a script's workspace.")
     result = opened.configure(**script.given())
@@ -85,5 +90,5 @@ def _describe(result: "Unbarring") -> str:
     lines = [f"Readmitted {counted(result.people, 'person', 'people')}."]
     if result.already_readmitted:
         lines.append(f"Readmitted before: {counted(result.already_readmitted, 'person', 'people')}.")
-    lines.append("From now on any file can bring their rows in, even one from before their request.")
+    lines.append("From now on their rows are allowed in, even those from before their request.")
     return "\n".join(lines)

@@ -60,7 +60,7 @@ def link(
     ```
 
     Args:
-        name: What the desk calls the model. The workspace's folder if left out.
+        name: What the desk calls the model or index. The workspace's folder if left out.
         id_name: The identifier of a request by which this workspace knows people.
         publish: A folder to keep current with what `export` writes.
         publish_command: A command that puts an export into service.

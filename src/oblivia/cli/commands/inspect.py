@@ -1,7 +1,7 @@
 """`status`, `log` and `report`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -13,11 +13,14 @@ from oblivia.cli.wording import counted, describe_entry, describe_status
 from oblivia.core.errors import CheckFailedError, InputError
 from oblivia.core.files import check_output
 
+if TYPE_CHECKING:
+    from oblivia.workspace.opening import AnyWorkspace
+
 
 def status(
     *, workspace: WorkspacePaths, check: bool = False, within: int | None = None, json: Json = False
 ) -> int:
-    """Show the model, its quality, and which requests are due.
+    """Show the model and its quality, or the index, and which requests are due.
 
     ```
     oblivia status -w ws --check --within 7
@@ -31,7 +34,7 @@ def status(
 
     days_left = []
 
-    def look(one: "oblivia.Workspace | oblivia.AgentWorkspace") -> Any:
+    def look(one: "AnyWorkspace") -> Any:
         result = one.status()
         if result.next_deadline:
             days_left.append((result.next_deadline - today()).days)

@@ -33,8 +33,8 @@ def restore(
         drop_rows: Erase all the backup's rows, where a fresh export has replaced them since.
     """
     opened = running.open_any(workspace, env)
-    if script != NO_CHANGES and isinstance(opened, oblivia.AgentWorkspace):
-        raise InputError("An agent has no script. Drop --retrain-command, --score-command and --timeout.")
+    if script != NO_CHANGES and not isinstance(opened, oblivia.Workspace):
+        raise InputError(f"{workspace} has no script. Drop --retrain-command, --score-command and --timeout.")
     result = opened.restore(ledger, accept=accept, drop_rows=drop_rows, **script.given())
     unit = "episode" if isinstance(opened, oblivia.AgentWorkspace) else "row"
     erased = f"{counted(result.rows, unit)} and {counted(result.people, 'person', 'people')}"
@@ -68,6 +68,7 @@ def trust(*, workspace: WorkspacePath, json: Json = False) -> None:
     oblivia trust -w ws
     ```
     """
-    code = oblivia.Workspace(workspace).trust()
+    opened = oblivia.open_workspace(workspace)
+    code = () if isinstance(opened, oblivia.AgentWorkspace) else opened.trust()
     text = "\n  ".join([f"{workspace} may now run:", *code]) if code else f"{workspace} names no code to run."
     emit({"code": code}, text, json=json)

@@ -23,8 +23,7 @@ from oblivia.standings.present import PresentStanding
 from oblivia.workspace.several import forget_in
 
 if TYPE_CHECKING:
-    from oblivia.workspace.agent import AgentWorkspace
-    from oblivia.workspace.model import Workspace
+    from oblivia.workspace.opening import AnyWorkspace
 
 _ROWS_AT_ONCE = 50
 """Intake waits for no more than these."""
@@ -87,12 +86,12 @@ class Asking:
         self._store_notices([without_command(one) for one in warnings if "--twins" not in one])
         return tuple(self._failures)
 
-    def _look(self, workspace: "Workspace | AgentWorkspace") -> None:
+    def _look(self, workspace: "AnyWorkspace") -> None:
         found = workspace.standings({one.person for one in self._questions})
         for one in self._questions:
             one.found = found[one.person]
 
-    def _erase(self, workspace: "Workspace | AgentWorkspace") -> int:
+    def _erase(self, workspace: "AnyWorkspace") -> int:
         """One retraining for everyone, but for those on whom an officer has decided something."""
         groups: dict[tuple[str | None, bool], list[_Question]] = defaultdict(list)
         for one in self._questions:
@@ -165,11 +164,11 @@ class Asking:
             return "unusable-identifier"
         if _is_in_doubt(one.found):
             return "twin"
-        if one.found.standing is None:  # They were let in again meanwhile.
+        if one.found.standing is None:  # They were let in again meanwhile, or are back in an index.
             return "failed"
         return "publish" if "publish" in self._failures else None
 
-    def _follow_ledger(self, workspace: "Workspace | AgentWorkspace") -> None:
+    def _follow_ledger(self, workspace: "AnyWorkspace") -> None:
         """A retraining, whoever ran it, strengthens the answers before it."""
         entries = workspace.log()
         with self._home.writing() as database:

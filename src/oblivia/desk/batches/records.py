@@ -13,7 +13,7 @@ from oblivia.bookkeeping.journal import now
 from oblivia.core.errors import WorkspaceError
 from oblivia.core.records import Record
 from oblivia.desk.errors import ConflictError
-from oblivia.desk.register.records import Trouble
+from oblivia.desk.register.records import Noun, Trouble
 from oblivia.desk.storage import events
 from oblivia.desk.storage.home import BATCH_LOCK, Home
 
@@ -29,6 +29,7 @@ class BatchStep(Record, frozen=True, kw_only=True):
     """
 
     name: str
+    noun: Noun = "model"
     stage: Literal["waiting", "erasing", "publishing", "done", "failed"] = "waiting"
     people: int = 0
     problems: tuple[Trouble, ...] = ()

@@ -27,7 +27,7 @@ def run_batch(home: Home, actor: str) -> Batch:
         number, links, keys = _start(home, actor)
         identifiers = {request: read_papers(home, key).identifiers for request, key in keys.items()}
         _mend_questions(home, links, identifiers)
-        steps = {link.number: BatchStep(name=link.name) for link in links}
+        steps = {link.number: BatchStep(name=link.name, noun=link.noun) for link in links}
 
         def note(link: Link, stage: str, people: int | None = None, **fields: Any) -> None:
             step = steps[link.number]

@@ -10,7 +10,7 @@ from oblivia.desk.errors import ConflictError
 from oblivia.desk.links.records import Destination, Link, link_named, links_in
 from oblivia.desk.names import checked_name, id_name_of
 from oblivia.desk.register import answers
-from oblivia.desk.register.records import WAITING
+from oblivia.desk.register.records import WAITING, Noun
 from oblivia.desk.storage import events
 from oblivia.desk.storage.home import Home
 from oblivia.desk.storage.papers import Notices, put_notices, read_papers
@@ -50,7 +50,7 @@ def link(
     name, id_name = checked_name(name or workspace.name, "--name"), id_name_of(id_name, "--id-name")
     if workspace.is_relative_to(root := home.root.resolve()) or root.is_relative_to(workspace):
         raise InputError("A desk and a workspace cannot lie within each other. Give each its own folder.")
-    ledger_id, size, public_key = Store(workspace).view(_facts)
+    ledger_id, size, public_key, noun = Store(workspace).view(_facts)
     with home.writing() as database:
         for other in links_in(database):
             if other.name == name or other.ledger_id == ledger_id:
@@ -71,7 +71,7 @@ def link(
         key = None if signing_key is None else str(signing_key.absolute())
         database.execute(
             "INSERT INTO links (name, workspace, id_name, signing_key, destination, ledger_id, ledger_size, "
-            "public_key, linked) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "public_key, linked, noun) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 name,
                 str(workspace),
@@ -82,6 +82,7 @@ def link(
                 size,
                 public_key,
                 now(),
+                noun,
             ),
         )
         new = link_named(database, name)
@@ -136,11 +137,12 @@ def _unknown_to(home: Home, link: Link) -> tuple[str, ...]:
     return tuple(read_papers(home, key).id for (key,) in keys)
 
 
-def _facts(snapshot: Snapshot) -> tuple[str, int, str]:
+def _facts(snapshot: Snapshot) -> tuple[str, int, str, Noun]:
     if asset_of(snapshot).holder.numbered:
         raise InputError(
             f"{snapshot.root} has no person column, so it cannot know whether it holds a person. "
             "Train it with --person."
         )
     manifest = snapshot.manifest
-    return manifest.ledger_id, manifest.ledger.size, snapshot.public_key_path().read_text("ascii")
+    key = snapshot.public_key_path().read_text("ascii")
+    return manifest.ledger_id, manifest.ledger.size, key, "index" if manifest.kind == "index" else "model"

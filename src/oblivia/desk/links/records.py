@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal
 from oblivia.core.errors import WorkspaceError
 from oblivia.core.records import Record, from_json
 from oblivia.desk.errors import NotFoundError
+from oblivia.desk.register.records import Noun
 
 if TYPE_CHECKING:
-    from oblivia.workspace.agent import AgentWorkspace
-    from oblivia.workspace.model import Workspace
+    from oblivia.workspace.opening import AnyWorkspace
 
 
 class Destination(Record, frozen=True, kw_only=True):
@@ -43,6 +43,7 @@ class Link(Record, frozen=True, kw_only=True):
     public_key: str
     linked: str
     unlinked: str | None
+    noun: Noun = "model"
 
     @classmethod
     def _of(cls, row: sqlite3.Row) -> "Link":
@@ -51,7 +52,7 @@ class Link(Record, frozen=True, kw_only=True):
             fields["destination"] = from_json(stored.encode(), Destination, "a destination", WorkspaceError)
         return cls(**fields)
 
-    def open(self) -> "Workspace | AgentWorkspace":
+    def open(self) -> "AnyWorkspace":
         """The workspace, if it is still the one that was linked, and has not gone back in time."""
         from oblivia.store.snapshot import read_manifest
         from oblivia.workspace.opening import open_workspace

@@ -23,8 +23,8 @@ from oblivia.store.snapshot import read_manifest
 from oblivia.store.store import Store
 
 if TYPE_CHECKING:
-    from oblivia.workspace.agent import AgentWorkspace
     from oblivia.workspace.model import Workspace
+    from oblivia.workspace.opening import AnyWorkspace
 
 _ROUNDS = 3
 
@@ -54,8 +54,8 @@ def destination_of(
         return None
     if given > 1:
         raise InputError("Give only one of --publish, --publish-command and --publish-mlflow.")
-    if read_manifest(workspace).kind == "agent":
-        raise InputError(f"{workspace} holds an agent, which has no export. Link it with no --publish flag.")
+    if (kind := read_manifest(workspace).kind) != "classifier":
+        raise InputError(f"{workspace} holds an {kind}, which has no export. Link it with no --publish flag.")
     at = partial(Destination, folder=str(Path.cwd()))
     if command is not None:
         return at(kind="command", target=checked_command(command))
@@ -66,7 +66,7 @@ def destination_of(
     return at(kind="folder", target=(str(checked_folder(home, workspace, Path(folder), present)),))
 
 
-def publish(home: Home, link: Link, workspace: "Workspace | AgentWorkspace") -> None:
+def publish(home: Home, link: Link, workspace: "AnyWorkspace") -> None:
     """Make the served copy current, or raise. It is safe to repeat, and quick if there is nothing to do."""
     purge_parcels(home)
     if link.destination is None:

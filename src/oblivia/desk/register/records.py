@@ -11,17 +11,19 @@ from oblivia.register.deadlines import Regime
 
 RequestStatus = Literal["open", "needs-attention", "done", "refused"]
 Trouble = Literal["missing-identifier", "unusable-identifier", "twin", "gate", "failed", "publish"]
+Noun = Literal["model", "index"]
+"""What an officer calls a linked workspace. An agent is a model."""
 
 WAITING = "status IN ('open', 'needs-attention')"
 """The condition on requests that have not ended."""
 
 REASONS: dict[Trouble, str] = {
-    "missing-identifier": "The model {name} knows people by {id_name}, and the request gives none.",
-    "unusable-identifier": "The request's {id_name} cannot be an id in the model {name}.",
-    "twin": "The model {name} holds an id that is nearly the same, and may be the same person's.",
-    "gate": "The model {name} was not changed, since the result failed its check.",
-    "failed": "The model {name} could not be changed.",
-    "publish": "The model {name} has answered, but its new version could not be put into service.",
+    "missing-identifier": "The {noun} {name} knows people by {id_name}, and the request gives none.",
+    "unusable-identifier": "The request's {id_name} cannot be an id in the {noun} {name}.",
+    "twin": "The {noun} {name} holds an id that is nearly the same, and may be the same person's.",
+    "gate": "The {noun} {name} was not changed, since the result failed its check.",
+    "failed": "The {noun} {name} could not be changed.",
+    "publish": "The {noun} {name} has answered, but its new version could not be put into service.",
 }
 
 
@@ -34,6 +36,7 @@ class AssetAnswer(Record, frozen=True, kw_only=True):
     """
 
     name: str
+    noun: Noun = "model"
     id_name: str
     standing: Standing | None
     guarantee: Guarantee | None

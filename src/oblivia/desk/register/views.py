@@ -116,13 +116,15 @@ def _answer(row: sqlite3.Row, *, waiting: bool) -> AssetAnswer:
     problem = row["problem"] if waiting else None
     return AssetAnswer(
         name=row["name"],
+        noun=row["noun"],
         id_name=row["id_name"],
         standing=row["standing"],
         guarantee=row["guarantee"] and Guarantee(row["guarantee"]),
         entry=row["entry"],
         final=bool(row["final"]),
         problem=problem,
-        reason=problem and REASONS[problem].format(name=repr(row["name"]), id_name=row["id_name"]),
+        reason=problem
+        and REASONS[problem].format(noun=row["noun"], name=repr(row["name"]), id_name=row["id_name"]),
         decided=(problem == "twin" and row["twins"] is not None)
         or (problem == "gate" and bool(row["accept"])),
     )

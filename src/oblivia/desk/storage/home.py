@@ -36,6 +36,10 @@ class Home:
             raise WorkspaceError(
                 f"{root} has format {found}, and this version reads {FORMAT}. Upgrade Oblivia."
             )
+        if self._lacks_nouns():
+            with self.writing() as database:
+                if self._lacks_nouns():  # Another process may have been quicker.
+                    database.execute("ALTER TABLE links ADD COLUMN noun TEXT NOT NULL DEFAULT 'model'")
 
     @staticmethod
     def create(root: PathLike) -> None:
@@ -78,6 +82,12 @@ class Home:
         write_new(draft, content, 0o600)
         draft.replace(path)
         sync(path.parent)
+
+    def _lacks_nouns(self) -> bool:
+        """Whether the desk is from before an index could be linked."""
+        with self._explained():
+            query = "SELECT name FROM pragma_table_info('links') WHERE name = 'noun'"
+            return not self._connection().execute(query).fetchall()
 
     def _connection(self) -> Connection:
         if getattr(self._local, "process", None) != os.getpid():

@@ -12,7 +12,8 @@ CREATE TABLE links (
     ledger_size INTEGER NOT NULL,   -- as last seen
     public_key TEXT NOT NULL,
     linked TEXT NOT NULL,
-    unlinked TEXT
+    unlinked TEXT,
+    noun TEXT NOT NULL DEFAULT 'model'
 ) STRICT;
 CREATE UNIQUE INDEX link_names ON links (name) WHERE unlinked IS NULL;
 

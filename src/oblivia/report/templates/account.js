@@ -4,6 +4,7 @@ const visible = (text) =>
   text.replace(new RegExp(GIVEN.unseen, "g"), (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`);
 const grouped = (count) => String(count).replace(/\B(?=([0-9]{3})+$)/g, ",");
 const counted = (count, one, many) => `${grouped(count)} ${count === 1n ? one : many}`;
+const isOfIndex = (entry) => entry.details.has("store");
 
 function dayOf(time) {
   const found = /^([0-9]{4})-(0[1-9]|1[0-2])-([0-9]{2})/.exec(time);
@@ -19,7 +20,7 @@ function say(sentences, facts) {
 
 function partOf({ entry, person, standing, upgrade, readmission, key, evidence }) {
   const { erasure } = entry, agent = entry.details.has("mode"), unit = agent ? "episode" : "record";
-  const settled = standing !== "doubtful";
+  const settled = standing !== "doubtful", ofIndex = isOfIndex(entry);
   const facts = {
     [(standing ?? "batch").replace("-", "_")]: true,
     personal: person !== null,
@@ -27,7 +28,8 @@ function partOf({ entry, person, standing, upgrade, readmission, key, evidence }
     numbered: entry.id_kind === "row",
     agent,
     base_model: entry.details.has("base_model"),
-    thing: agent ? "agent" : "model",
+    thing: agent ? "agent" : ofIndex ? "index" : "model",
+    of_index: ofIndex,
     unit,
     deleted: !agent && entry.model_sha256 === null && entry.retrained === "exact",
     day: dayOf(entry.time),
@@ -80,6 +82,13 @@ function partOf({ entry, person, standing, upgrade, readmission, key, evidence }
 function accountOf(claims) {
   const named = claims.filter(({ person }) => person !== null);
   const ids = new Set(named.map(({ person, entry }) => `${entry.id_kind === "row"} ${person}`));
-  const facts = { several: claims.length > 1, parts: grouped(claims.length), different_ids: ids.size > 1 };
+  const indexes = claims.filter(({ entry }) => isOfIndex(entry)).length;
+  const facts = {
+    several: claims.length > 1,
+    parts: grouped(claims.length),
+    different_ids: ids.size > 1,
+    indexes: indexes > 0,
+    models: indexes < claims.length,
+  };
   return { introduction: say(GIVEN.introduction, facts), parts: claims.map(partOf), cautions: say(GIVEN.cautions, facts) };
 }

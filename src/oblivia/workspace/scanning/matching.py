@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 
 from oblivia.assets.asset import AnyAsset
-from oblivia.core.errors import InputError
+from oblivia.core.errors import InputError, UnreachableError
 from oblivia.people.ids import IdKind, canonical, id_text
 from oblivia.people.twins import loose_forms
 from oblivia.standings.screening import LaterTwins, Screen
@@ -42,7 +42,10 @@ class ErasedMatcher:
     @cached_property
     def held(self) -> set[str]:
         """Each of these is someone else's id, even if an erased one is a part of it."""
-        return set(self._holder.people())
+        try:
+            return set(self._holder.people())
+        except UnreachableError:  # The search says so, and is only the more suspicious.
+            return set()
 
     def selected_rows(self, table: Table) -> int:
         """How many rows were erased by `--class`, `--where` or `--containing`, which bar nobody."""

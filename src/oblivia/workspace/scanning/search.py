@@ -11,7 +11,7 @@ from oblivia.assets.kinds import asset_of
 from oblivia.bookkeeping import journal
 from oblivia.bookkeeping.barring import Barred
 from oblivia.core.drafts import is_draft
-from oblivia.core.errors import ObliviaError
+from oblivia.core.errors import ObliviaError, UnreachableError
 from oblivia.core.progress import track
 from oblivia.ledger.entries import Entry
 from oblivia.ledger.log import Item
@@ -64,8 +64,11 @@ class Search:
                 self._found(path, "stray", "not a file of the workspace, so no request purges it")
         for path in old_checkpoints(root := self._snapshot.root, read_manifest(root)):
             self._found(path, "stray", "a checkpoint from before the last change, which was not deleted")
-        for place, detail in self._asset.live_traces(self._twins):
-            self._found(place, "rows", detail)
+        try:
+            for place, detail in self._asset.live_traces(self._twins):
+                self._found(place, "rows", detail)
+        except UnreachableError as cause:
+            self._skip(root, f"Its store was not searched. {cause}")
         for path in track(list(self._files(folders, exclude)), "Searching"):
             try:
                 self._inspect(path)
@@ -177,7 +180,12 @@ class Search:
                     other.root, "It is a copy from before a request was answered, and may name them.", "copy"
                 )
             return False
-        findings, people = Findings(self.erased), iter(asset_of(other).holder.people())
+        if (asset := asset_of(other)).is_on_a_server:  # A file that turns up must not choose whom we call.
+            self._skip(
+                other.root, "It is another workspace, whose server was not asked. Forget there too.", "copy"
+            )
+            return False
+        findings, people = Findings(self.erased), iter(asset.holder.people())
         while self.erased.sought.person and (batch := list(islice(people, BATCH_ROWS))):
             findings.take(pieces.Leftovers(batch, "the ids that it holds"))
         if findings.details():

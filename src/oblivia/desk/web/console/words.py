@@ -1,10 +1,12 @@
 """The desk's records in a privacy officer's words. A tone is good, warn, bad or calm."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from datetime import date, datetime
 
 from oblivia.core.flags import command_line
-from oblivia.desk.register.records import AssetAnswer, DeskRequest
+from oblivia.desk.register.records import AssetAnswer, DeskRequest, Noun
 from oblivia.desk.register.views import SOON
 from oblivia.desk.storage.events import Event
 
@@ -24,13 +26,19 @@ GUARANTEES = {
     "approximate": "The model was adjusted, not rebuilt, so a trace of the erased data may remain "
     "until it is trained again.",
 }
+INDEX_GUARANTEES = {
+    "exact": "The index was built anew without the erased records. A search of its files found them before, "
+    "and not afterwards.",
+    "attested": "The erased records were taken out of the index, but traces of them may remain where it is "
+    "stored. The receipt says why.",
+}
 
-TROUBLES = {
+_TROUBLES = {
     "missing-identifier": "An identifier is missing",
     "unusable-identifier": "An identifier cannot be used",
     "twin": "A near match needs a decision",
     "gate": "The result failed its check",
-    "failed": "The model could not be changed",
+    "failed": "The {} could not be changed",
     "publish": "The new version is not in service",
 }
 
@@ -106,26 +114,45 @@ def timing(request: DeskRequest, today: date) -> tuple[str, str]:
     return "warn" if left <= SOON.days else "plain", f"{count(left, 'day')} left" if left else "Due today"
 
 
+def trouble(problem: str, noun: Noun) -> str:
+    return _TROUBLES[problem].format(noun)
+
+
+def meaning(guarantee: str, noun: Noun) -> str:
+    return (INDEX_GUARANTEES if noun == "index" else GUARANTEES)[guarantee]
+
+
+def kinds(answers: Iterable[AssetAnswer], joint: str) -> str:
+    """As in "each model and index"."""
+    return f" {joint} ".join(sorted({one.noun for one in answers}, reverse=True)) or "model"
+
+
 def progress(request: DeskRequest) -> str:
     """One line for a list."""
     if troubled := [one for one in request.assets if one.problem and not one.decided]:
         first = troubled[0]
         others = f" and {len(troubled) - 1} more" if troubled[1:] else ""
-        return f"{TROUBLES[str(first.problem)]} ({first.name}{others})"
+        return f"{trouble(str(first.problem), first.noun)} ({first.name}{others})"
     if request.status == "refused":
         return "Closed with a reason"
     if request.is_waiting:
         return "Waits for the next run" if request.assets else "Waits for a model to be linked"
-    erased = sum(one.standing == "erased" for one in request.assets)
-    unknown = f", not found in {len(request.assets) - erased}" * (erased < len(request.assets))
-    return f"Erased from {count(erased, 'model')}{unknown}" if erased else "Found in no model"
+    erased = Counter(one.noun for one in request.assets if one.standing == "erased")
+    if not erased:
+        return f"Found in no {kinds(request.assets, 'or')}"
+    places = [count(erased["model"], "model")] * ("model" in erased)
+    places += [count(erased["index"], "index", "indexes")] * ("index" in erased)
+    others = len(request.assets) - erased.total()
+    return f"Erased from {' and '.join(places)}" + f", not found in {others}" * bool(others)
 
 
 def standing(answer: AssetAnswer, request: DeskRequest) -> tuple[str, str]:
     if answer.decided:
         return "calm", "Decided, waits for the next run"
     if answer.problem:
-        return "bad" if answer.problem in ("failed", "gate", "publish") else "warn", TROUBLES[answer.problem]
+        return "bad" if answer.problem in ("failed", "gate", "publish") else "warn", trouble(
+            answer.problem, answer.noun
+        )
     if answer.standing in ("erased", "not-found"):
         found = "Erased" if answer.standing == "erased" else "Not found"
         return ("good", found) if answer.final else ("calm", f"{found}, not yet confirmed")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from starlette.responses import Response
 
-from oblivia.core.errors import ObliviaError, collected
+from oblivia.core.errors import ObliviaError, UnreachableError, collected
 from oblivia.core.evidence import Guarantee
 from oblivia.desk.desk import Desk
 from oblivia.desk.errors import NotFoundError
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from oblivia.assets.model.results import Status
     from oblivia.targets.quality import Quality
     from oblivia.workspace.agent import AgentStatus, AgentWorkspace
+    from oblivia.workspace.index import IndexStatus
 
 
 @dataclass
@@ -33,6 +34,7 @@ class ModelCard:
     serving: Serving | None = None
     stale_copies: list[str] = field(default_factory=list)
     unreadable: str | None = None
+    store_is_out: bool = False
 
     @property
     def needs_attention(self) -> bool:
@@ -69,27 +71,31 @@ def public_keys(desk: Desk) -> list[str]:
 
 def _card(desk: Desk, link: Link) -> ModelCard:
     from oblivia.workspace.agent import AgentStatus, AgentWorkspace
+    from oblivia.workspace.index import IndexStatus
 
     card = ModelCard(link, desk.notices(link.name))
     try:
         with collected():
             status = (workspace := link.open()).status()
         card.serving = desk.serving(link.name)
-        base_model = None if isinstance(status, AgentStatus) else Store(link.workspace).view(_base_model)
+        is_trained = not isinstance(status, AgentStatus | IndexStatus)
+        base_model = Store(link.workspace).view(_base_model) if is_trained else None
     except (ObliviaError, OSError) as cause:
-        card.unreadable = str(cause)
+        card.unreadable, card.store_is_out = str(cause), isinstance(cause, UnreachableError)
         return card
     card.stale_copies += card.serving.stale_copies if card.serving else ()
     if isinstance(status, AgentStatus):
         assert isinstance(workspace, AgentWorkspace)
         _describe_agent(card, status, workspace)
+    elif isinstance(status, IndexStatus):
+        _describe_index(card, status)
     else:
         _describe_model(card, status, base_model)
     if status.open_requests:
         late = f", {status.overdue_requests:,} of them late" if status.overdue_requests else ""
         due = f" The first deadline is {day(status.next_deadline)}." if status.next_deadline else ""
         card.concerns.append(
-            f"The model's own register has {count(status.open_requests, 'open request')}{late}.{due} "
+            f"The {link.noun}'s own register has {count(status.open_requests, 'open request')}{late}.{due} "
             "A request that an engineer entered there is not on this desk, so ask them about it."
         )
     return card
@@ -127,6 +133,37 @@ def _describe_model(card: ModelCard, status: "Status", base_model: str | None) -
         one for one in status.stale_copies if not any(text.endswith(one.path) for text in card.stale_copies)
     ]
     card.stale_copies += (f"{one.path}, made on {moment(one.time)}" for one in others)
+
+
+def _describe_index(card: ModelCard, status: "IndexStatus") -> None:
+    owned = count(status.rows - status.ownerless_rows, "record")
+    card.facts = {
+        "What it is": "An index: a store of records that a program searches by their meaning.",
+        "Holds": f"{count(status.people, 'person', 'people')}, in {owned}",
+        "How it forgets": "It is built anew without the person's records. Nothing stops those from being "
+        "added again, so this page checks whether they were.",
+        "Guarantee": "Exact, if a search of its files finds the erased records before and not afterwards. "
+        "Each request shows the guarantee that it gave."
+        if status.guarantee is Guarantee.EXACT
+        else "Attested. Erased records are taken out, but traces of some may remain where the index is stored.",
+    }
+    if back := status.returned_people:
+        card.concerns.append(
+            f"It holds records of {count(back, 'person', 'people')} whose request was answered before. Ask "
+            "an "
+            "engineer to erase them again, and to stop whatever adds them. A new request erases them too."
+        )
+    if unsigned := status.unsigned_people:
+        card.concerns.append(
+            f"The erasure of {count(unsigned, 'person', 'people')} is not finished, and has no receipt yet. "
+            "A "
+            "run finishes it if their request is on this desk. Otherwise, ask an engineer to repeat it."
+        )
+    if ownerless := status.ownerless_rows:
+        card.concerns.append(
+            f"It also holds {count(ownerless, 'record')} with no identifier, which no request can reach. Ask "
+            "an engineer whose they are."
+        )
 
 
 def _describe_agent(card: ModelCard, status: "AgentStatus", workspace: "AgentWorkspace") -> None:

@@ -30,6 +30,7 @@ def show(visit: Visit) -> Response:
         first=first,
         last=last,
         counts=visit.desk.period_counts(first, last),
+        has_index=any(link.noun == "index" for link in visit.desk.links(unlinked=True)),
         listed=list(map(visit.visible, listed[:_MOST_LISTED])),
         more=len(listed) > _MOST_LISTED,
     )
