@@ -34,7 +34,8 @@ _MEANINGS = {
 INDEX_MEANINGS = {
     Guarantee.EXACT: "the index was built anew without the erased rows, and a search of its files found them "
     "before and not afterwards",
-    Guarantee.ATTESTED: "the erased rows were taken out of the index, but traces of them may remain in its store",
+    Guarantee.ATTESTED: "the erased rows were taken out of the index, but traces of them may remain "
+    "in its store",
 }
 
 

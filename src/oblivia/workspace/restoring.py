@@ -112,8 +112,8 @@ def _lost_configurations(newer: Newer) -> tuple[Lost, ...]:
         advice = (
             "Run `oblivia index attach` on it afterwards."
             if is_of_index(entries[0])
-            else "Run `oblivia configure` afterwards or, if the old ones fail, restore with --retrain-command, "
-            "--score-command or --timeout."
+            else "Run `oblivia configure` afterwards or, if the old ones fail, restore with "
+            "--retrain-command, --score-command or --timeout."
         )
         warn(
             f"Changed after this backup was made: the {', the '.join(changed).replace('_', ' ')}. The ledger "

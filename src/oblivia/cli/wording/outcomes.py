@@ -118,8 +118,9 @@ def _of_index(outcome: IndexOutcome) -> str:
 def _search(heading: str, counts: Searched | None) -> list[tuple[str, str]]:
     if counts is None:
         return []
-    found = f"{counts.sought:,} sought in the store's files: {counts.before:,} found before, {counts.after:,} afterwards"
-    return [(heading, found if counts.sought else "none could be sought in this run")]
+    found = f"{counts.before:,} found before, {counts.after:,} afterwards"
+    text = f"{counts.sought:,} sought in the store's files: {found}"
+    return [(heading, text if counts.sought else "none could be sought in this run")]
 
 
 def _head(outcome: Outcome | IndexOutcome) -> str:

@@ -145,7 +145,8 @@ def _describe_index(card: ModelCard, status: "IndexStatus") -> None:
         "Guarantee": "Exact, if a search of its files finds the erased records before and not afterwards. "
         "Each request shows the guarantee that it gave."
         if status.guarantee is Guarantee.EXACT
-        else "Attested. Erased records are taken out, but traces of some may remain where the index is stored.",
+        else "Attested. Erased records are taken out, but traces of some may remain where "
+        "the index is stored.",
     }
     if back := status.returned_people:
         card.concerns.append(
