@@ -192,7 +192,7 @@ def test_one_request_reaches_a_model_and_an_index_and_gives_one_receipt(cli, ind
         ]
         assert "Nothing stops records under this id" in page.read_text("utf-8")
     report = report_of(cli, model, index)
-    for said in ("trained models and vector indexes", "exact, of an index", "22 rows of 11 people"):
+    for said in ("trained models and vector indexes", "exact, of an index", "11 people, and 22 rows"):
         assert said in report
     alone = report_of(cli, index)
     for said in ("kept out", "Audit", "downdate"):

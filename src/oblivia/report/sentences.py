@@ -30,14 +30,14 @@ INTRODUCTION = _said(
         "is its sender's signed statement of what they did about a request to erase some.",
     ),
     (
-        "indexes",
-        "An index is a store of records, such as messages, that a program can search by their meaning. For "
-        "each record it keeps a list of numbers, called a vector, and often the text too.",
-    ),
-    (
         "!models",
         "This receipt is its sender's signed statement of what they did about a request to erase some "
         "records.",
+    ),
+    (
+        "indexes",
+        "An index is a store of records, such as messages, that a program can search by their meaning. For "
+        "each record it keeps a list of numbers, called a vector, and often the text too.",
     ),
     ("several", "The receipt has {parts} parts, and each was signed separately."),
     (

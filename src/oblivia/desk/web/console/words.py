@@ -142,8 +142,8 @@ def progress(request: DeskRequest) -> str:
         return f"Found in no {kinds(request.assets, 'or')}"
     places = [count(erased["model"], "model")] * ("model" in erased)
     places += [count(erased["index"], "index", "indexes")] * ("index" in erased)
-    others = len(request.assets) - erased.total()
-    return f"Erased from {' and '.join(places)}" + f", not found in {others}" * bool(others)
+    unknown = len(request.assets) - erased.total()
+    return f"Erased from {' and '.join(places)}" + f", not found in {unknown}" * bool(unknown)
 
 
 def standing(answer: AssetAnswer, request: DeskRequest) -> tuple[str, str]:

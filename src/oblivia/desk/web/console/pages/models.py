@@ -162,7 +162,7 @@ def _describe_index(card: ModelCard, status: "IndexStatus") -> None:
         )
     if ownerless := status.ownerless_rows:
         card.concerns.append(
-            f"It also holds {count(ownerless, 'record')} with no identifier, which no request can reach. Ask "
+            f"It holds {count(ownerless, 'record')} with no identifier, which no request can reach. Ask "
             "an engineer whose they are."
         )
 
