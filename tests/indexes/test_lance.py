@@ -29,7 +29,7 @@ THEIRS, KEPT = ([row for row in ROWS if (row["customer"] == GONE) == own] for ow
 
 @pytest.fixture
 def place(tmp_path):
-    return tmp_path / "data" / "lance"
+    return tmp_path / "data" / "lance #1 (100%25) é?"
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_looking_writes_nothing_and_a_wrong_name_creates_nothing(store, tmp_path
     before = contents(store), sorted(store.rglob("*"))
     for options, message in [
         ({"collection": "ticket"}, "Did you mean 'tickets'"),
-        ({"collection": "../lance/tickets"}, "no table"),
+        ({"collection": f"../{store.name}/tickets"}, "no table"),
         ({"person": "costumer"}, "Did you mean 'customer'"),
         ({"person": "vector"}, "holds lists"),
     ]:
@@ -130,7 +130,7 @@ def test_the_type_of_the_person_column_decides_the_id(place, ids, person):
 
 
 def test_every_vector_and_text_is_sought_and_every_type_kept(place):
-    random, rows = np.random.default_rng(0), as_arrow(ROWS[2:6])
+    random, rows = np.random.default_rng(5), as_arrow(ROWS[2:6])
 
     def column(cell, kind=None):
         return pa.array([cell(), cell(), cell(), None], kind)
@@ -306,6 +306,7 @@ def test_too_few_rows_for_an_index_stop_no_erasure(place, people):
     assert workspace.forget(people=["nobody"], missing="record").not_found == 1
 
 
+@slow
 @pytest.mark.parametrize(
     ("make", "lost"),
     [
@@ -331,6 +332,7 @@ def test_a_shallow_clone_is_refused_and_so_is_its_source(store):
     refused(store, InputError, "is a shallow clone", lambda _: attach(store, collection="copy"))
 
 
+@slow
 def test_blobs_a_log_of_writes_and_unknown_features_are_refused(place):
     import lancedb
 
@@ -359,6 +361,12 @@ def test_a_copy_that_differs_is_not_swapped_in(store, monkeypatch, spoil, messag
     fill = client.fill
     monkeypatch.setattr(client, "fill", lambda table, pages: fill(table, map(spoil, pages)))
     refused(store, WorkspaceError, message)
+
+
+@slow
+def test_a_kept_vector_with_nan_is_named_as_the_cause(store):
+    table_in(store).update("id = 't0'", values_sql={"vector": "array_repeat(CAST('NaN' AS FLOAT), 32)"})
+    refused(store, WorkspaceError, "no vector that holds NaN")
 
 
 def test_a_lost_setting_is_noticed(store, monkeypatch):
@@ -394,6 +402,7 @@ def test_a_disk_without_room_loses_nothing(place):
     assert workspace.forget(people=[GONE]).guarantee == "exact"
 
 
+@slow
 @pytest.mark.parametrize("lag", [0, 1])
 def test_an_old_handle_fails_and_harms_nothing(place, lag):
     handle = table_in(build(build(place, ROWS[:40]), ROWS[40:80]))

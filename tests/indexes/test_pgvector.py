@@ -1,6 +1,7 @@
 """Erasing from a table on a real PostgreSQL server, whose files the tests read themselves."""
 
 import json
+import struct
 import threading
 from contextlib import contextmanager
 
@@ -85,6 +86,10 @@ def transaction(server, statement):
             connection.execute("ROLLBACK")
 
 
+def wait_until(server, query):
+    assert any(server.execute(query) == [(True,)] for _ in range(300))
+
+
 def refused(server, workspace, error, message, **options):
     before = rows_in(server)
     with pytest.raises(error, match=message) as caught:
@@ -107,7 +112,7 @@ def test_a_plain_delete_leaves_the_bytes_and_forget_leaves_none(server, attach, 
     kept = rows_in(server, f"customer <> '{GONE}'"), server.execute(indexes)
     outcome = attach().forget(people=[GONE])
     assert (outcome.rows, outcome.guarantee, outcome.vectors, outcome.warnings) == (10, "attested", None, ())
-    assert "write-ahead log" in outcome.limits[0]
+    assert "write-ahead log, statistics, replicas and backups are out of reach" in outcome.limits[0]
     assert traces(server, others) == traces(server) == (0, 0)
     assert (rows_in(server), server.execute(indexes)) == kept
     ((samples,),) = server.execute(
@@ -188,7 +193,8 @@ def test_ids_have_the_text_that_tables_give_them(pgvector, attach, kind, gone, k
     assert pgvector.execute(f"SELECT id FROM {table} ORDER BY id") == [(kept,), (None,)]
 
 
-@pytest.mark.parametrize("kind", ["jsonb", pytest.param("json", marks=slow)])
+@slow
+@pytest.mark.parametrize("kind", ["jsonb", "json"])
 def test_the_person_may_be_a_key_in_json(pgvector, attach, kind):
     pgvector.execute(f"CREATE TABLE tickets (id text, cmetadata {kind}, text text, vector vector)")
     values = [{"who": 7}, {"who": 7.0}, {"who": " 7"}, {"who": 70}, {"who": None}, {"other": 7}, [7]]
@@ -243,7 +249,11 @@ def test_statistics_that_this_user_cannot_purge_are_named(server, attach, clerk,
     shown, stored = attach(clerk).forget(people={row["customer"] for row in ROWS}).warnings
     assert "statistics of 'tickets' may still show" in shown
     assert "run: VACUUM FULL pg_statistic" in stored
-    assert (rows_in(server), traces(server, ROWS)[0]) == ([], 0)
+    assert rows_in(server) == []
+    assert traces(server, ROWS) > (0, 0)
+    server.execute("DELETE FROM pg_statistic WHERE starelid = 'tickets'::regclass")
+    server.execute(stored.partition("run: ")[2])
+    assert traces(server, ROWS) == (0, 0)
 
 
 @slow
@@ -266,6 +276,33 @@ def test_an_older_transaction_stops_the_receipt_and_a_rerun_finishes(
     assert not any(entry.erasure for entry in workspace.log())
     outcome = workspace.forget(people=[GONE])
     assert (outcome.rows, outcome.not_found, traces(server)) == (10, 0, (0, 0))
+
+
+@slow
+def test_a_replica_that_reads_old_rows_stops_the_receipt(server, attach, impatient):
+    import psycopg
+
+    workspace = attach()
+    ((place, xid),) = server.execute(
+        "SELECT lsn::text, txid_current() FROM pg_create_physical_replication_slot('standby', true)"
+    )
+    try:
+        with psycopg.connect(server.url, replication="true", autocommit=True) as replica:
+            replica.pgconn.exec_(f"START_REPLICATION SLOT standby PHYSICAL {place}".encode())
+            replica.pgconn.put_copy_data(
+                struct.pack(">cqIIII", b"h", 0, xid, 0, 0, 0)
+            )  # Its oldest snapshot.
+            replica.pgconn.flush()
+            wait_until(server, "SELECT xmin IS NOT NULL FROM pg_replication_slots")
+            replica.close()
+        with pytest.raises(WorkspaceError, match="'replication slot standby'"):
+            workspace.forget(people=[GONE])
+        server.execute("VACUUM FULL tickets")
+        assert traces(server) == (10, 10)
+    finally:
+        wait_until(server, "SELECT NOT active FROM pg_replication_slots")
+        server.execute("SELECT pg_drop_replication_slot('standby')")
+    assert (workspace.forget(people=[GONE]).rows, traces(server)) == (10, (0, 0))
 
 
 @slow

@@ -7,7 +7,7 @@ from oblivia.indexes.store import Gap
 
 GAPS: dict[Gap, str] = {
     "server": "The table was rewritten by its server, whose files could not be searched. The server's "
-    "write-ahead log, replicas and backups are out of reach, and may still hold deleted rows.",
+    "write-ahead log, statistics, replicas and backups are out of reach, and may still hold deleted rows.",
     "blind": "Some erased rows could not be found in the store's files even beforehand, so the search "
     "does not show that they are gone.",
     "elsewhere": "Some vectors or texts of the erased rows are still in the store's files outside this "
