@@ -199,7 +199,8 @@ def test_settings_and_stable_row_ids_are_kept_and_no_embedding_function_is_loade
     new, kept = table_in(place), [row for row in before if row["customer"] != GONE]
     assert new.schema.equals(schema, check_metadata=True)
     assert new.search().with_row_id(True).to_list() == kept
-    assert new.take_row_ids([5, 3, 119]).select(["id"]).to_arrow()["id"].to_pylist() == ["t5", "t119"]
+    if version != "legacy":  # LanceDB takes no rows by id from any table of that version.
+        assert new.take_row_ids([5, 3, 119]).select(["id"]).to_arrow()["id"].to_pylist() == ["t5", "t119"]
     assert not new.uses_v2_manifest_paths()
     manifest = (place / "tickets.lance" / "_versions" / f"{new.version}.manifest").read_bytes()
     assert all(
