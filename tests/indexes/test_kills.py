@@ -42,17 +42,22 @@ def test_a_kill_leaves_the_old_store_or_the_new_and_the_next_run_signs_the_truth
 
     whole, draw, states, kills = run(None)[0], random.Random(0), set(), 0
     while kills < KILLS:
-        seconds, was_killed = run(whole * draw.random() ** 0.3)  # The swap comes late.
+        seconds, was_killed = run(whole * draw.random() ** 0.5)  # The swap comes late.
         if not was_killed:
             whole = seconds
             continue
         kills, whole = kills + 1, whole * 1.02
         states.add(len(left := stores.rows_in(shutil.copytree(place / "store", tmp_path / f"look{kills}"))))
         assert plain(left) in (plain(rows), plain(kept))
+        if len(left) == len(rows) and not workspace.status().unsigned_people:  # As if it had never run.
+            assert not any(entry.erasure for entry in workspace.log())
+            assert sorted(os.listdir(place)) == ["store", "ws"]  # noqa: PTH208
+            continue
         workspace.forget(people=[GONE], missing="record")
         (erasure,) = (entry.erasure for entry in workspace.log() if entry.erasure)
         assert (erasure.rows, erasure.not_found, erasure.guarantee) == (len(theirs), 0, "exact")
         assert traces_in(place, theirs) == (0, 0)
         assert sorted(os.listdir(place)) == ["store", "ws"]  # noqa: PTH208
     assert len(rows) in states
+    workspace.forget(people=[GONE])
     assert plain(stores.rows_in(place / "store")) == plain(kept)

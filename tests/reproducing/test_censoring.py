@@ -10,7 +10,7 @@ from oblivia.censoring.tables import attackers
 from oblivia.reproducing import reproduce
 from oblivia.reproducing.censoring import leakage, ranking, removal, searching, stamping, study
 from oblivia.reproducing.censoring.rows import ROLES, split_rows
-from oblivia.reproducing.censoring.searching import Exposure, Searched
+from oblivia.reproducing.censoring.searching import Exposure, SearchResult
 from oblivia.reproducing.censoring.significance import paired_tests
 from oblivia.reproducing.data.catalogue import locate
 
@@ -143,7 +143,7 @@ def trial(accuracy, discrimination=0.0, beta=1.0):
 
 def test_the_validation_rows_choose_and_the_test_rows_score():
     validation, test = [trial(0.9, 0.2), trial(0.8)], [trial(0.6), trial(0.7, 0.3)]
-    one = Searched(validation=validation, test=test, exposures={}, rows=(1, 1, 1), inputs=1)
+    one = SearchResult(validation=validation, test=test, exposures={}, rows=(1, 1, 1), inputs=1)
     assert ranking.t_deltas([one], [0, 1])[:, 0] == pytest.approx([0.6, 0.4])
 
 

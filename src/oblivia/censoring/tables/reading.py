@@ -26,7 +26,7 @@ from oblivia.targets.checks import check_trainable
 MAX_ROWS = 1_000_000
 
 
-class Prepared(NamedTuple):
+class PreparedTable(NamedTuple):
     schema: Schema
     encoder: Encoder
     inputs: list[int]
@@ -43,7 +43,7 @@ def prepare(
     ignore: Sequence[str],
     options: ReadOptions,
     seed: int,
-) -> Prepared:
+) -> PreparedTable:
     stream = open_rows(data, label=label, person=person, ignore=ignore, options=options)
     wanted = _sensitive_columns(sensitive, stream.schema)
     features = tuple(name for name in stream.schema.features if name not in wanted)
@@ -78,7 +78,7 @@ def prepare(
     if not len(inputs):
         raise InputError("Every column but the label and the attributes is constant. Give more columns.")
     whole = replace_fields(whole, x=whole.x[:, inputs])
-    return Prepared(schema, encoder, inputs.tolist(), Parts(*map(whole.take, split)), stream.habits())
+    return PreparedTable(schema, encoder, inputs.tolist(), Parts(*map(whole.take, split)), stream.habits())
 
 
 def _informative(x: Floats) -> Integers:

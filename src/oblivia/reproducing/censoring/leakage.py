@@ -6,7 +6,7 @@ import numpy as np
 
 from oblivia.censoring.tables.attackers import GENERAL
 from oblivia.censoring.tables.tuning import DEFAULT_T
-from oblivia.reproducing.censoring.searching import Exposure, Pick, Searched, Searches
+from oblivia.reproducing.censoring.searching import Exposure, Pick, Searches, SearchResult
 from oblivia.reproducing.lab import Lab
 
 HARDLY = 0.6
@@ -67,7 +67,7 @@ def report(lab: Lab, found: Mapping[str, Searches], *, attacker_rows: int) -> No
     lab.claim(2, *ruling(codes, {title: strongest_fresh(one.controls) for title, one in found.items()}))
 
 
-def _row(splits: Sequence[Searched], pick: Pick) -> list[str]:
+def _row(splits: Sequence[SearchResult], pick: Pick) -> list[str]:
     exposures = [one.exposures[pick] for one in splits]
     trials = [one.test[at] for one in splits if (at := one.exposures[pick].candidate) is not None]
     own = [one.adversary for one in exposures if one.adversary is not None]

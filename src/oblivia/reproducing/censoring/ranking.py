@@ -8,14 +8,14 @@ from oblivia.censoring.evidence import TriedSetting
 from oblivia.censoring.tables.fairness import T_VALUES, best_by_t_delta, t_delta
 from oblivia.censoring.tables.sample import Floats
 from oblivia.reproducing.censoring import searching
-from oblivia.reproducing.censoring.searching import FairMethod, Searched, Searches
+from oblivia.reproducing.censoring.searching import FairMethod, Searches, SearchResult
 from oblivia.reproducing.censoring.significance import LEVEL, PairedTests, paired_tests
 from oblivia.reproducing.lab import Lab
 
 TESTED = T_VALUES[::2]
 
 
-def t_deltas(splits: Sequence[Searched], values: Sequence[float]) -> Floats:
+def t_deltas(splits: Sequence[SearchResult], values: Sequence[float]) -> Floats:
     """Values of t by splits: the test figure of the candidate that the validation rows choose."""
     return np.array(
         [[t_delta(one.test[best_by_t_delta(one.validation, t)], t) for one in splits] for t in values]

@@ -60,7 +60,7 @@ class Exposure(Record, frozen=True, kw_only=True):
     candidate: int | None = None
 
 
-class Searched(Record, frozen=True, kw_only=True):
+class SearchResult(Record, frozen=True, kw_only=True):
     """Every candidate on both sets of rows. `rows` counts the training, validation and test rows."""
 
     validation: list[TriedSetting]
@@ -73,8 +73,8 @@ class Searched(Record, frozen=True, kw_only=True):
 class Searches(NamedTuple):
     """All that was measured on one data set. `lengths` has the first split by number of steps."""
 
-    splits: dict[FairMethod, list[Searched]]
-    lengths: dict[FairMethod, dict[int, Searched]]
+    splits: dict[FairMethod, list[SearchResult]]
+    lengths: dict[FairMethod, dict[int, SearchResult]]
     controls: list[Exposure]
 
 
@@ -100,7 +100,7 @@ def most_censored(validation: Sequence[TriedSetting], guessing: float) -> int:
     return max(useful, key=lambda index: validation[index].setting["beta"])
 
 
-def search_settings(job: SearchJob) -> Searched:
+def search_settings(job: SearchJob) -> SearchResult:
     parts = split_rows(job.data.download, job.data.split)
     seed = derive_seed("censoring search", job.data.download.name, job.data.split, job.method)
     settings, device = draw(job.method, job.candidates, job.widest, seed), resolve_device(job.device)
@@ -118,7 +118,7 @@ def search_settings(job: SearchJob) -> Searched:
         "most censored": most_censored(validation, guessing),
     }
     exposures = {i: _exposure(codes[i], i, parts, job.data) for i in {picks[pick] for pick in job.attacked}}
-    return Searched(
+    return SearchResult(
         validation=validation,
         test=[score(code, parts.test) for code in codes],
         exposures={pick: exposures[picks[pick]] for pick in job.attacked},
