@@ -438,15 +438,14 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 
 @slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads the peak from /proc.")
-def test_memory_does_not_grow_with_the_table(place):
-    random, peaks = np.random.default_rng(0), []
-
-    def rows(count):
-        vectors = pa.FixedSizeListArray.from_arrays(random.random(count * 1024, np.float32), 1024)
-        return pa.table({"customer": random.integers(1000, size=count), "vector": vectors})
-
-    connect(place).create_table("tickets", schema=rows(1).schema)
-    for count in (25_000, 75_000):
-        table_in(place).add(rows(count))
-        peaks.append(int(subprocess.check_output([sys.executable, "-c", PEAK, attach(place).path])) / 1024)
-    assert peaks[1] - peaks[0] < 100  # MiB, for 293 more of vectors.
+def test_the_table_is_never_held_in_memory(place):
+    """A smaller one would not tell, since the allocator keeps some hundreds of megabytes."""
+    random = np.random.default_rng(0)
+    vectors = pa.FixedSizeListArray.from_arrays(random.random(25_000 * 1024, np.float32), 1024)
+    rows = pa.table({"customer": random.integers(1000, size=25_000), "vector": vectors})
+    table = connect(place).create_table("tickets", schema=rows.schema)
+    for _ in range(10):
+        table.add(rows)
+    peak = 1024 * int(subprocess.check_output([sys.executable, "-c", PEAK, attach(place).path]))
+    shutil.rmtree(place)
+    assert peak < 10 * rows.nbytes

@@ -209,7 +209,7 @@ def test_the_person_may_be_a_key_in_json(pgvector, attach, kind):
     assert workspace.status().ownerless_rows == 2
     for value, message in [({"who": [8]}, "holds a list"), ({"Who": 8}, "have both")]:
         fill(pgvector, rows=[ROWS[len(message)] | {"customer": json.dumps(value)}])
-        with pytest.raises(InputError, match=message):
+        with pytest.raises(WorkspaceError, match=message):
             workspace.status()
 
 
@@ -354,7 +354,7 @@ def test_row_level_security_cannot_hide_a_person(server, attach, clerk):
     workspace = attach(clerk)
     assert workspace.status().rows == 120
     server.execute("ALTER TABLE tickets FORCE ROW LEVEL SECURITY")
-    with pytest.raises(InputError, match="row-level security"):
+    with pytest.raises(WorkspaceError, match="row-level security"):
         workspace.forget(people=[GONE], missing="record")
 
 
