@@ -172,7 +172,8 @@ class IndexWorkspace(BaseWorkspace):
     ) -> IndexOutcome:
         """Rebuild the index without these people, or all who have an open request, and sign a receipt.
 
-        The arguments are those of `Workspace.forget`. `accept` lets a LanceDB table lose its tagged versions.
+        The arguments are those of `Workspace.forget`. With `accept`, a LanceDB table may lose its tags and
+        branches, and a PostgreSQL delete may also write to other tables.
         """
         started = time.perf_counter()
         if (people is None) != pending:

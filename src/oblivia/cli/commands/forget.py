@@ -59,7 +59,8 @@ def forget(
         budget: The seconds that auto may spend on an exact route before it tries an approximate one.
         effort: The work that an approximate method spends, as a share of a retrain's.
         require: Commit nothing less than an exact result, or than the verdict forgotten.
-        accept: Commit a result that failed its checks. The receipt says so.
+        accept: Commit a result that failed its checks, which the receipt says. For an index, go on although a
+            LanceDB table loses its tags, or a PostgreSQL delete writes to other tables.
         dry_run: Show what would be erased, each route's time and the audit's power. Change nothing.
     """
     from oblivia.workspace.several import forget_in, shared_list
