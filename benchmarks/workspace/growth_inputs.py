@@ -74,6 +74,13 @@ def texts(folder: Path, size: Size) -> None:
     _write(folder, texts=pd.DataFrame({"person": people(count), "text": lines}))
 
 
+def orders(folder: Path, size: Size) -> None:
+    items = np.arange(size.rows) * 7 % 101
+    _write(
+        folder, orders=pd.DataFrame({"person": np.repeat(people(size.rows), 5)[: size.rows], "item": items})
+    )
+
+
 def scores(folder: Path, size: Size) -> None:
     draw = np.random.default_rng(0)
     labels = draw.integers(size.classes, size=size.rows)

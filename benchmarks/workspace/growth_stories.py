@@ -200,6 +200,18 @@ PICTURES = Story(
     ),
 )
 
+RECOMMENDER = Story(
+    "`ease`, with 101 items",
+    ("rows",),
+    inputs.orders,
+    (
+        Step("train --task recommendation", "../orders.csv -w ws --person person --item item", "rows"),
+        Step("recommend", "-w ws --person ONE"),
+        Step("predict", "../orders.csv -w ws -o out.csv", "rows"),
+        Step("forget --person ONE", "-w ws"),
+    ),
+)
+
 LANGUAGE = Story(
     "A tiny language model, with a text for 25 rows",
     ("rows",),
@@ -250,4 +262,4 @@ DESK = Story(
     ),
 )
 
-STORIES = (RIDGE, WIDE, NETWORK, STUDIES, AUDIT, PICTURES, LANGUAGE, AGENT, DESK)
+STORIES = (RIDGE, WIDE, NETWORK, STUDIES, AUDIT, PICTURES, RECOMMENDER, LANGUAGE, AGENT, DESK)

@@ -42,6 +42,8 @@ def variants(kind):
         options |= QUICK[option]
     if pretrained := str(options["model"]).startswith(PREFIX):
         options["params"] = {}
+    if "recommendation" in kind.tasks:
+        options |= {"task": "recommendation", "label": None, "item": "town", "params": {}}
     yield pytest.param(options, id=kind.description)
     if "shards" in kind.options:
         marks = [pytest.mark.slow] * pretrained

@@ -28,6 +28,7 @@ COMMANDS = (
     ("train", "train:train", "Make a workspace and train its model."),
     ("forget", "forget:forget", "Erase people or rows, audit the result and sign a receipt."),
     ("predict", "use:predict", "Predict with the current model."),
+    ("recommend", "recommend:recommend", "Recommend items for a person or a basket."),
     ("generate", "generate:generate", "Write text with the current language model."),
     ("export", "use:export", "Write the current model to a folder."),
     ("add", "train:add", "Add rows, or replace them all with a fresh export."),

@@ -21,6 +21,9 @@ WorkspacePaths = Annotated[
 People = Annotated[
     list[str] | None, Parameter(name="--person", consume_multiple=True, help="One or more person ids.")
 ]
+ItemCount = Annotated[
+    int | None, Parameter(name="-k", help="For a recommender: how many items to give each, by default 10.")
+]
 Seed = Annotated[int, Parameter(help="The same seed and data give the same result.")]
 Jobs = Annotated[int, Parameter(help="The number of local processes for independent jobs.")]
 Scheduler = Annotated[str | None, Parameter(help="The address of a Dask scheduler for independent jobs.")]

@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Task = Literal["classification", "regression", "language", "none"]
+Task = Literal["classification", "regression", "recommendation", "language", "none"]

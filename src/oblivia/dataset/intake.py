@@ -15,6 +15,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from oblivia.core.errors import warn
 from oblivia.core.hashing import digest
 from oblivia.dataset.parts import column, slot_of
 from oblivia.dataset.settings import DataSettings
@@ -24,6 +25,7 @@ from oblivia.features.statistics import Statistics
 from oblivia.standings.screening import Screen
 from oblivia.store.transaction import Transaction
 from oblivia.tables.arrow.arrays import distinct, keep, strings, to_arrow, to_numpy
+from oblivia.tables.cells.ids import is_anonymous
 
 STRICT_BITS = 24
 
@@ -52,7 +54,7 @@ class Intake:
             for name in [*map(schema.cell, schema.ignore), *["person"] * bool(schema.person)]
         }
         keys = hashlib.sha256()
-        done, where = 0, "of the held-out data" if heldout else "of the data"
+        done, anonymous, where = 0, 0, "of the held-out data" if heldout else "of the data"
         for batch in batches:
             rows = self._tagged(batch, heldout)
             barred = self.screen(rows["person"], partial(_place, done, where))
@@ -62,10 +64,14 @@ class Intake:
                 state.update("\x00".join([*rows[name].to_pylist(), ""]).encode())
             if barred.any():
                 rows = keep(rows, ~barred)
+            if schema.anonymous and (nobody := is_anonymous(rows["person"])).any():
+                rows, anonymous = keep(rows, ~nobody), anonymous + int(nobody.sum())
             self.rows += len(rows)
             self.skipped_rows += int(barred.sum())
             self.statistics += Statistics.of(training_rows(rows), schema)
             self._sorter.add(rows)
+        if anonymous:
+            warn(f"{anonymous:,} of the {done:,} rows {where} name no person, and are left out.")
         content = b"".join(state.digest() for state in (keys, *texts.values()))
         self.digests.append(self._transaction.keyed("source", content).hex())
 

@@ -56,7 +56,7 @@ class Counts(Record, frozen=True, kw_only=True):
 class Rows:
     def __init__(self, snapshot: Snapshot, settings: DataSettings) -> None:
         self._snapshot, self._settings = snapshot, settings
-        self._samples: dict[StoredSample, pa.Table] = {}
+        self._samples: dict[str, pa.Table] = {}
         known = COUNTS in snapshot
         self.counts = snapshot.record(COUNTS, Counts) if known else Counts()
         self.statistics = snapshot.record(STATISTICS, Statistics) if known else Statistics()
@@ -76,7 +76,11 @@ class Rows:
         return take(rows, np.lexsort((column(rows, "rank"), column(rows, "key"))))
 
     def sample(self, sample: StoredSample) -> pa.Table:
-        return self._with_reserve(sample).slice(0, sample.size)
+        rows = self._with_reserve(sample).slice(0, self._sized(sample).size)
+        if self._settings.schema.item is None or len(rows) == self.counts.of(sample):
+            return rows
+        ranks = column(rows, "rank")  # The last basket may be cut short.
+        return rows.slice(0, int(np.searchsorted(ranks, ranks[-1])) or len(rows))
 
     @property
     def unseen(self) -> StoredSample:
@@ -86,7 +90,7 @@ class Rows:
     def feature_sample(self) -> pa.Table | None:
         """The features of some training rows, without their x or their prose, which may be large."""
         schema = self._settings.schema
-        if not schema.features or schema.texts:
+        if not schema.features or schema.untyped:
             return None
         rows = read_rows(self._snapshot.file(MEMBERS.file), list(map(schema.cell, schema.features)))
         return rows.slice(0, MEMBERS.size)
@@ -115,6 +119,12 @@ class Rows:
                 rows = keep(rows, _among(column(rows, "slot") // parts.HALF, wanted))
             yield from rows["person"].unique().to_pylist()
 
+    def of_people(self, people: set[str], columns: list[str]) -> Iterator[pa.Table]:
+        """Their rows, a part at a time, with `person` and these columns."""
+        for name in self.locate(map(self.home, people)):
+            rows = read_rows(self._snapshot.file(name), ["person", *columns])
+            yield keep(rows, owned_by(people)(rows))
+
     def near(self, people: Collection[str]) -> dict[str, set[str]]:
         """For each of `people`, the held ids that are theirs or are twins of it."""
         return twins.near(people, self.people(set(map(self.home, people)) if self.indexed else None))
@@ -128,9 +138,12 @@ class Rows:
         return found
 
     def _with_reserve(self, sample: StoredSample) -> pa.Table:
-        if sample not in self._samples:
-            self._samples[sample] = read_rows(self._snapshot.file(sample.file))
-        return self._samples[sample]
+        if sample.file not in self._samples:
+            self._samples[sample.file] = read_rows(self._snapshot.file(sample.file))
+        return self._samples[sample.file]
+
+    def _sized(self, sample: StoredSample) -> StoredSample:
+        return sample if self._settings.schema.item is None else sample.of_baskets()
 
 
 class EditableRows(Rows):
@@ -147,7 +160,7 @@ class EditableRows(Rows):
         keys = [column(table, "key") for table in self.tables(["key"])]
         collectors: dict[StoredSample, Smallest] = {}
         for rows in track(intake, "Storing rows"):
-            collectors = collectors or {sample: self._collector(sample, rows) for sample in SAMPLES}
+            collectors = collectors or {one: self._collector(self._sized(one), rows) for one in SAMPLES}
             for collector in collectors.values():
                 collector.offer(rows)
             keys.append(column(rows, "key").copy())
@@ -175,7 +188,7 @@ class EditableRows(Rows):
         if not removed:
             return None
         for sample in SAMPLES:
-            self._remove_from_sample(sample, matches, self.counts.of(sample))
+            self._remove_from_sample(self._sized(sample), matches, self.counts.of(sample))
         if self.unseen is UNSEEN and names is None:
             # Whoever loses only some rows may be wholly held out now.
             self._put_sample(UNSEEN, self._collected(UNSEEN))
@@ -211,7 +224,7 @@ class EditableRows(Rows):
         return collector.rows()
 
     def _put_sample(self, sample: StoredSample, rows: pa.Table) -> None:
-        self._samples[sample] = rows
+        self._samples[sample.file] = rows
         put_rows(self._transaction, sample.file, rows)
 
     def _put_totals(self, statistics: Statistics) -> None:

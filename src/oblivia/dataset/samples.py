@@ -5,7 +5,7 @@ so the sample is the same whichever way the workspace came to hold its rows. A r
 and is refilled from the parts when requests have used it up.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +22,10 @@ class StoredSample:
     reserve: int
     whole_people: bool = False
     """Whether it leaves out everyone who also has rows on the other side."""
+
+    def of_baskets(self) -> "StoredSample":
+        """A recommender's quality is a mean over people, each of whom has many rows."""
+        return replace(self, size=4 * self.size, reserve=4 * self.reserve) if self.heldout else self
 
     def candidates(self, rows: pa.Table) -> Array:
         """`rows` must hold all the rows of each of its people."""

@@ -64,6 +64,8 @@ class Encoder(Record, frozen=True, kw_only=True, omit_defaults=True):
     """For trees, which take no vectors. These do hold the categories of the remaining people."""
     templated: bool = False
     """For a language model, whether a prompt goes through its chat template."""
+    items: tuple[str, ...] = ()
+    """For a recommender, the sorted ids of the items that the remaining training people have."""
 
     @classmethod
     def fit(cls, statistics: Statistics, schema: Schema, *, raw: bool = False) -> "Encoder":

@@ -38,11 +38,11 @@ def content_and_loose_keys(rows: pa.Table, schema: Schema) -> tuple[list[bytes],
 
 class _Part:
     def __init__(self, rows: pa.Table, schema: Schema) -> None:
-        names = [] if schema.texts else schema.ordered_features
+        names = [] if schema.untyped else schema.ordered_features
         self._rows, self._schema, self._cells = rows, schema, Cells.of(rows, names)
         self._literal = np.array([schema.is_literal(name) for name in names], bool)
         # To a tokenizer, texts that differ only in case or spacing are different.
-        self._texts = [_to_the_letter(rows[schema.cell(name)]) for name in schema.texts]
+        self._texts = [_to_the_letter(rows[schema.cell(name)]) for name in schema.untyped]
 
     def content(self, *, loose: bool) -> Array:
         cells, identity = self._cells, self._cells.identity
@@ -73,8 +73,9 @@ def _parts(rows: pa.Table, schema: Schema) -> Iterator[_Part]:
 
 
 def _to_the_letter(texts: pa.ChunkedArray) -> Array:
-    digests = _hashes(text.as_buffer() for text in texts)
-    return np.frombuffer(b"".join(digests), np.uint8).reshape(-1, KEY_BYTES)
+    values, codes = distinct(texts)
+    digests = _hashes(text.as_buffer() for text in values)
+    return np.asarray(np.frombuffer(b"".join(digests), np.uint8).reshape(-1, KEY_BYTES)[codes])
 
 
 def _hashes(content: Iterable[Any]) -> list[bytes]:

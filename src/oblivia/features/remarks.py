@@ -47,7 +47,7 @@ def warn_about_features(
     statistics = statistics or Statistics.of(rows, schema)
     if schema.task == "classification":
         warn_about_labels(statistics)
-    if schema.texts:
+    if schema.untyped:
         return
     labels, positions = distinct(rows["label"])
     keys = class_keys(labels.to_pylist(), boolean=statistics.has_boolean_label)

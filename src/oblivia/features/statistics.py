@@ -190,8 +190,8 @@ def is_code(numbers: Array) -> Array:
 
 
 def _of_batch(rows: pa.Table, schema: Schema) -> Statistics:
-    # Prose has no type to work out, and the sum of its units would spell out the word in "5 apples".
-    names = (*(() if schema.texts else schema.features), *schema.amounts)
+    # Prose or an id has no type to work out, and the sum of its units would spell out the word in "5 apples".
+    names = (*(() if schema.untyped else schema.features), *schema.amounts)
     cells = Cells([rows[schema.stored(name)] for name in names], len(rows))
     codes, lengths = is_code(cells.number), np.zeros(len(cells.values), np.int64)
     lengths[cells.is_text] = [len(words(text)) for text in cells.texts(np.flatnonzero(cells.is_text))]

@@ -25,7 +25,7 @@ def where_mask(
     values = pa.concat_arrays([strings([value]), values])
     # Floats cannot tell long codes apart, and NA may be a place.
     blurred = abs(numbers(values[:1])[0]) >= 2**53 or matches(values[:1], BLANK)[0]
-    if name in schema.features and not blurred:
+    if name in schema.features and name != schema.item and not blurred:
         cells, feature = Cells([values], len(values)), Feature.fit(name, statistics, schema)
         identities = feature.identities(cells, cells.codes[0])
         same = identities == identities[0]

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 
 from oblivia.core.errors import InputError, unknown
+from oblivia.core.tasks import Task
 from oblivia.models.huggingface.kind import HuggingFaceKind
 from oblivia.models.kind import Kind, Option
 from oblivia.models.neural.kind import PYTHON, NeuralKind
+from oblivia.models.recommenders.kind import EaseKind, ItemKnnKind
 from oblivia.models.ridge.kind import RidgeKind
 from oblivia.models.script.kind import SCRIPT, ScriptKind
 from oblivia.models.settings import ModelSettings, Runtime
@@ -18,8 +20,10 @@ KINDS: list[Kind] = [
     HuggingFaceKind(),
     NeuralKind(),
     ScriptKind(),
+    EaseKind(),
+    ItemKnnKind(),
 ]
-"""The first is the default."""
+"""The first is the default, but for recommendation."""
 
 
 def kind_named(name: str) -> Kind:
@@ -33,13 +37,14 @@ def is_refitted(name: str) -> bool:
     return any(kind.replay == "refit" and kind.answers_to(name) for kind in KINDS)
 
 
-def name_for(model: object, *, has_script: bool) -> str:
+def name_for(model: object, *, has_script: bool, task: Task = "classification") -> str:
     """The name under which a workspace stores the model that `train` was asked for."""
     if has_script and model not in (None, SCRIPT):
         raise InputError("--retrain-command brings its own model. Drop --model.")
     if isinstance(model, str):
         return next(filter(None, (kind.stored_name(model) for kind in KINDS)), model)
-    return PYTHON if callable(model) else SCRIPT if has_script else KINDS[0].names[0]
+    usual = EaseKind.names if task == "recommendation" else KINDS[0].names
+    return PYTHON if callable(model) else SCRIPT if has_script else usual[0]
 
 
 def checked(settings: ModelSettings, runtime: Runtime) -> ModelSettings:

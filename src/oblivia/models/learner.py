@@ -7,7 +7,7 @@ as files of the transaction, where a file that is replaced or dropped is purged 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
@@ -24,6 +24,9 @@ from oblivia.store.transaction import Transaction
 from oblivia.targets.target import Outputs, Target
 from oblivia.unlearning.policy import Plan, Policy, Route
 from oblivia.unlearning.routes import RETRAIN, plan_exact
+
+if TYPE_CHECKING:
+    from oblivia.models.recommenders.rankers import Ranker
 
 WEIGHTS = "model.safetensors"
 
@@ -114,6 +117,10 @@ class Learner(ABC):
     def check_first_rows(self, rows: pa.Table) -> None:  # noqa: B027 (most learners take any rows)
         """Refuse what the first rows already rule out, before the rest is read."""
 
+    def watch(self, batches: Iterable[pa.Table]) -> Iterable[pa.Table]:
+        """Pass on the rows that are being read, and refuse them as soon as they rule this model out."""
+        return batches
+
     @abstractmethod
     def fit(self, job: Job) -> Trained:
         """Build the model from `job.rows`, for `train`, `retrain` and `add --replace`."""
@@ -141,6 +148,10 @@ class Learner(ABC):
 
     def writer(self, model: StoredFile, encoder: Encoder) -> Writer | None:
         """Load a model that writes text. Any other gives None."""
+        return None
+
+    def ranker(self, model: StoredFile, encoder: Encoder) -> "Ranker | None":
+        """Load a model that recommends items. Any other gives None."""
         return None
 
     def _plan(self, job: Job, erased: Erased, routes: list[Route], method: str = RETRAIN) -> Plan:

@@ -12,6 +12,7 @@ POOL = "pool.json"
 
 RETRAIN_AFTER_REQUESTS = 10
 RETRAIN_AFTER_SHARE = 0.1
+_COARSE = ("rmse", "loss", "ndcg_at_100")
 
 
 class Copy(Record, frozen=True, kw_only=True):
@@ -52,9 +53,7 @@ class State(Record, frozen=True, kw_only=True):
 
         Errors are coarse, since two exact means that differ by one held-out person give that person's own.
         """
-        errors = (
-            {"heldout_rmse": self.quality.rmse, "heldout_loss": self.quality.loss} if self.quality else {}
-        )
+        errors = {f"heldout_{name}": getattr(self.quality, name, None) for name in _COARSE}
         coarse = {name: float(f"{error:.3g}") for name, error in errors.items() if error is not None}
         return {"heldout_accuracy": self.heldout_accuracy, **coarse}
 

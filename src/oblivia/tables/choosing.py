@@ -33,11 +33,13 @@ class ColumnChoice:
     ignore: Sequence[str]
     row_weight: str | None
     split: str | None
+    item: str | None = None
+    anonymous: str | None = None
 
     @property
     def names(self) -> list[str]:
         roles = (self.label, self.person, self.text, self.prompt, self.paths, self.row_weight, self.split)
-        return [name for name in (*roles, *self.ignore) if name is not None]
+        return [name for name in (*roles, self.item, *self.ignore) if name is not None]
 
     @property
     def text_flag(self) -> str | None:
@@ -46,6 +48,7 @@ class ColumnChoice:
 
     def check(self, *, has_types: bool) -> None:
         """Refuse what does not go together, before any file is opened."""
+        self._check_items(has_types=has_types)
         if self.prompt is not None and self.task != "language":
             raise InputError("--prompt is only for --task language. Add that, or leave it out.")
         if self.label is not None and self.task == "language":
@@ -57,8 +60,40 @@ class ColumnChoice:
             if given and self.text_flag:
                 raise InputError(f"With {self.text_flag} the model reads only text. Leave out {flag}.")
 
+    def _check_items(self, *, has_types: bool) -> None:
+        if self.task != "recommendation":
+            for flag, value in {"--item": self.item, "--anonymous": self.anonymous}.items():
+                if value is not None:
+                    raise InputError(f"{flag} is only for --task recommendation. Add that, or leave it out.")
+            return
+        if self.person is None or self.item is None:
+            raise InputError(
+                "A recommender learns who has what. Name those columns with --person and --item."
+            )
+        if self.anonymous not in (None, "skip"):
+            raise InputError(f"--anonymous is {self.anonymous!r}. It can only be skip.")
+        if self.split is not None:
+            raise InputError(
+                "A recommender is tested on whole people, whom --heldout-from would cut in two. Use "
+                "--heldout-share or --heldout."
+            )
+        others = {
+            "--label": self.label,
+            "--text": self.text,
+            "--prompt": self.prompt,
+            "--path-column": self.paths,
+            "--row-weight": self.row_weight,
+            "--type": has_types or None,
+        }
+        for flag in (flag for flag, value in others.items() if value is not None):
+            raise InputError(f"A recommender reads only the person and the item. Leave out {flag}.")
+
     def schema_of(self, stream: TableStream) -> Schema:
         columns = stream.columns
+        if self.item is not None and self.person is not None:
+            return self._with_items(
+                stream, find_column(columns, self.person), find_column(columns, self.item)
+            )
         label, person, text, prompt, row_weight, split = (
             None if name is None else find_column(columns, name)
             for name in (self.label, self.person, self.text, self.prompt, self.row_weight, self.split)
@@ -100,6 +135,22 @@ class ColumnChoice:
             ignore=tuple(name for name in others if name in ignored),
             types=dict.fromkeys(schema.texts, "text"),
         )
+
+    def _with_items(self, stream: TableStream, person: str, item: str) -> Schema:
+        """Every other column is ignored, and so is kept only for `--where`."""
+        if item == person or item in find_columns(stream.columns, self.ignore):
+            raise InputError(
+                f"--item names {item!r}, which is the person or is ignored. Name another column."
+            )
+        schema = Schema(
+            columns=stream.columns,
+            label=None,
+            person=person,
+            features=(item,),
+            ignore=tuple(name for name in stream.columns if name not in (person, item)),
+            task=self.task,
+        )
+        return replace(schema, anonymous="skip") if self.anonymous else schema
 
 
 def with_split(schema: Schema, given: HeldoutFrom, options: ReadOptions) -> Schema:

@@ -46,4 +46,5 @@ def plain_spelling(value: str, column: str, schema: Schema, options: ReadOptions
 
 
 def respelled_columns(schema: Schema) -> set[str]:
-    return {name for name in (*schema.features, *schema.training_needs) if not schema.is_literal(name)}
+    names = {*schema.features, *schema.training_needs}
+    return {name for name in names if name != schema.item and not schema.is_literal(name)}

@@ -12,7 +12,7 @@ from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.tasks import Task
 from oblivia.people.ids import IdKind
 from oblivia.tables.arrow.arrays import Array, distinct, repeated, strings, table, take, to_arrow
-from oblivia.tables.cells.ids import canonical_ids, sound_ids
+from oblivia.tables.cells.ids import canonical_ids, item_ids, owner_ids
 from oblivia.tables.cells.texts import stored_texts
 from oblivia.tables.cells.values import find_column, match_columns, plain_label
 from oblivia.tables.choosing import ColumnChoice, declared_types, with_split
@@ -72,12 +72,15 @@ def open_rows(
     task: Task = "classification",
     row_weight: str | None = None,
     heldout_from: HeldoutFrom | None = None,
+    item: str | None = None,
+    anonymous: str | None = None,
 ) -> RowStream:
     """Open training data: a table, arrays, IDX files, or a folder with a folder of pictures for each class.
 
     Args:
         label: By default the column named label, class, target or y, or else the last, with a warning.
         text, prompt: The only features, which are kept as they were written. All else is ignored.
+        item: A recommender's only feature, which is read as ids. All else is ignored.
         path_column: A table's column of paths to pictures, which are then all that the model sees.
         picture_size: The side of the square to which pictures are scaled.
         id_kind: Which spellings of an id are one person. By default the column's type decides.
@@ -98,6 +101,8 @@ def open_rows(
         ignore=ignore,
         row_weight=row_weight,
         split=heldout_from.column if heldout_from else None,
+        item=like.item if like else item,
+        anonymous=(like.anonymous or None) if like else anonymous,
     )
     choice.check(has_types=bool(types))
     named, rules = choice.names, like.rules if like else RULES
@@ -105,7 +110,8 @@ def open_rows(
         raise InputError(f"{choice.text_flag} needs a table of texts, not arrays or pictures. Give one.")
     if types and rules == 1:
         raise InputError("This workspace keeps the rules of format 1, which has no --type. Train a new one.")
-    for flag, given in {"--type": types, "--row-weight": row_weight, "--heldout-from": heldout_from}.items():
+    of_tables = {"--type": types, "--row-weight": row_weight, "--heldout-from": heldout_from}
+    for flag, given in (of_tables | {"--item": choice.item}).items():
         if given and (array_parts(source) or picture_folder(source)):
             raise InputError(f"{flag} describes the columns of a table, and this is none. Leave it out.")
     if parts := array_parts(source):
@@ -204,6 +210,8 @@ def _match_columns(stream: TableStream, schema: Schema, *, labelled: bool) -> di
     found = match_columns(stream.columns, wanted)
     for_training = (schema.label, schema.person, *schema.training_needs)
     needed = {*schema.features, schema.path_column, *(for_training if labelled else ())}
+    if schema.item is not None and not labelled:  # Without items, it is a list of people who are held.
+        needed = {schema.person}
     if absent := [name for name in wanted if name in needed and name not in found]:
         raise InputError(
             f"{stream.name} lacks {listing(absent)}, which the training data had. "
@@ -227,8 +235,12 @@ def _table_batches(
     if schema.person is not None and labelled:
         stream.expect_people(found[schema.person])
         stream.note_reformatted_ids(found[schema.person], schema.id_kind)
+    if items := found.get(schema.item or ""):
+        _expect_items(stream, items)
     for rows in stream:
         cells = {schema.stored(name): rows[own] for name, own in found.items()}
+        if items:
+            cells[schema.item_cell] = item_ids(rows[items], cells["person"], stream.place, items)
         if schema.texts:
             nested = {name for name in schema.texts if stream.is_nested(found[name])}
             cells |= stored_texts(cells, schema, nested, stream.place)
@@ -239,6 +251,14 @@ def _table_batches(
         folder = path.parent if (path := path_of(source)) else Path()
         paths = [folder / text for text in rows[found[schema.path_column]].to_pylist()]
         yield from _with_pictures(batch, paths, schema)
+
+
+def _expect_items(stream: TableStream, name: str) -> None:
+    nested = (own for own, cells, _ in stream.first_cells() if pa.types.is_nested(cells.type))
+    if stream.is_nested(name) or name in nested:
+        raise InputError(f"The column {name!r} holds lists or records. Give each item a row of its own.")
+    stream.keep_as_ids(name)
+    stream.note_reformatted_ids(name, "text")
 
 
 def _array_batches(parts: Sequence[ArrayPart], schema: Schema, *, labelled: bool) -> Iterator[pa.Table]:
@@ -312,7 +332,7 @@ def _batch(
         if split := schema.heldout_from:
             heldout = held_out(cells[schema.cell(split.column)], split, place)
     if "person" in cells:
-        ids = sound_ids(cells["person"], place, schema.id_kind)
+        ids = owner_ids(cells["person"], place, schema)
         # A prediction keeps the id as its file spelled it, to be joined on.
         columns["person"] = ids if labelled else canonical_ids(cells["person"], "text")
     columns["heldout"] = pa.nulls(count, pa.bool_()) if heldout is None else to_arrow(heldout)

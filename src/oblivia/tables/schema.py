@@ -14,6 +14,7 @@ from typing import Final, Literal
 
 import numpy as np
 import pyarrow as pa
+from msgspec import UNSET, UnsetType
 
 from oblivia.core.records import Record
 from oblivia.core.tasks import Task
@@ -63,6 +64,8 @@ class Schema(Record, frozen=True, kw_only=True):
     text: str | None = None
     prompt: str | None = None
     """Where `text` is named, these two are the only features."""
+    anonymous: Literal["skip"] | UnsetType = UNSET
+    """What becomes of rows with no person. It is written only if set, since receipts sign a card's hash."""
 
     @staticmethod
     def cell(name: str) -> str:
@@ -98,6 +101,22 @@ class Schema(Record, frozen=True, kw_only=True):
     def texts(self) -> tuple[str, ...]:
         """The columns that reach a model as they were written."""
         return tuple(name for name in (self.prompt, self.text) if name is not None)
+
+    @property
+    def item(self) -> str | None:
+        """The column of item ids, which is a recommender's only feature."""
+        return self.features[0] if self.task == "recommendation" else None
+
+    @property
+    def item_cell(self) -> str:
+        """For code that meets only recommenders."""
+        assert self.item is not None
+        return self.cell(self.item)
+
+    @property
+    def untyped(self) -> tuple[str, ...]:
+        """The features that have no type to work out. If there are any, they are all the features."""
+        return self.texts if self.item is None else (self.item,)
 
     @property
     def amounts(self) -> tuple[str, ...]:

@@ -22,6 +22,7 @@ class Quality(Record, frozen=True, kw_only=True):
     """Figures on the held-out sample, where every row counts the same. Those of other tasks are None.
 
     The two areas are given only for two classes. `rmse` and `mae` are in the label's own unit.
+    A recommender's figures are means over `people`, and not over rows.
     """
 
     rows: int
@@ -35,6 +36,9 @@ class Quality(Record, frozen=True, kw_only=True):
     mae: float | None = None
     r2: float | None = None
     loss: float | None = None
+    ndcg_at_100: float | None = None
+    recall_at_20: float | None = None
+    people: int | None = None
 
 
 def measure_quality(
@@ -100,6 +104,10 @@ def _fall(before: Quality, after: Quality) -> str | None:
         chance = math.sqrt(2 / after.rows)  # Two standard errors of an RMSE, as a share of it.
         if after.rmse > before.rmse * (1 + max(NOTABLE_RISE, chance)):
             return f"RMSE rose from {before.rmse:.4g} to {after.rmse:.4g}"
+    if before.ndcg_at_100 is not None and after.ndcg_at_100 is not None and after.people:
+        chance = 2 * math.sqrt(before.ndcg_at_100 * (1 - before.ndcg_at_100) / after.people)
+        if before.ndcg_at_100 - after.ndcg_at_100 > max(NOTABLE_FALL, chance):
+            return f"NDCG@100 fell from {before.ndcg_at_100:.2f} to {after.ndcg_at_100:.2f}"
     return None
 
 

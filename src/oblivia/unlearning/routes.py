@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from oblivia.unlearning.request import NetworkRequest
 
 RETRAIN = "retrain"
+DOWNDATE = "downdate"
 NO_METHOD = "none"
 """The model needed no change."""
 # What `auto` tries for whole classes and for other rows: the first that the request allows.
@@ -37,7 +38,7 @@ NOT_EXACT = (
     "or drop the requirement."
 )
 _WITHOUT = {
-    "downdate": "it serves the ridge model only. Use 'retrain'",
+    "downdate": "it serves recommenders and the ridge model only. Use 'retrain'",
     "retrain": "it needs a factory and a recipe, or a trainer",
     "shards": "it needs a workspace that was trained with --shards",
 }

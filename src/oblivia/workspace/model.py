@@ -15,16 +15,14 @@ from oblivia.assets.model import configuring, training, trust
 from oblivia.assets.model.asset import ModelAsset
 from oblivia.assets.model.configuring import Configuration
 from oblivia.assets.model.erasing.pooling import pooled_finding
-from oblivia.assets.model.erasing.updating import ModelEffect
 from oblivia.assets.model.erasing.words import phrases_of
 from oblivia.assets.model.exports import exporting
 from oblivia.assets.model.exports.card import card_of
 from oblivia.assets.model.exports.classifier import Classifier
 from oblivia.assets.model.format_1.upgrading import current_settings
 from oblivia.assets.model.holder import RowHolder
-from oblivia.assets.model.results import Addition, Filtered, Outcome, Status
+from oblivia.assets.model.results import Addition, Filtered, Outcome, Recommendation, Status
 from oblivia.assets.model.status import status_of
-from oblivia.assets.model.training import EMBEDDED_PICTURE_SIZE
 from oblivia.auditing.finding import Finding
 from oblivia.core.errors import InputError, unknown, warn
 from oblivia.core.files import PathLike
@@ -34,7 +32,7 @@ from oblivia.core.workers import IN_PROCESS, Workers
 from oblivia.dataset.rows import Rows
 from oblivia.forgetting.methods import DEFAULT_EFFORT
 from oblivia.language.recipes import MAX_TOKENS
-from oblivia.models.kinds import checked, kind_named, name_for
+from oblivia.models.kinds import kind_named, name_for
 from oblivia.models.ridge.settings import RidgeSettings
 from oblivia.models.script.commands import DEFAULT_TIMEOUT_SECONDS
 from oblivia.models.script.settings import script_of
@@ -46,13 +44,15 @@ from oblivia.standings.screening import LaterTwins, Screen
 from oblivia.store.snapshot import Snapshot
 from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.tables.rows import open_rows
-from oblivia.tables.schema import ColumnType, HeldoutFrom
+from oblivia.tables.schema import ColumnType
 from oblivia.tables.stream import Source
 from oblivia.targets.tasks import TASKS
 from oblivia.unlearning.policy import DEFAULT_BUDGET, Policy
 from oblivia.workspace import restoring
 from oblivia.workspace.base import BaseWorkspace
-from oblivia.workspace.erasure import Answered, conclude
+from oblivia.workspace.erasure import conclude
+from oblivia.workspace.first_settings import first_settings, picture_side, split_of
+from oblivia.workspace.outcomes import outcome_of
 from oblivia.workspace.restoring import Restoration
 
 if TYPE_CHECKING:
@@ -98,6 +98,8 @@ class Workspace(BaseWorkspace):
         person: str | None = None,
         text: str | None = None,
         prompt: str | None = None,
+        item: str | None = None,
+        anonymous: Literal["skip"] | None = None,
         id_kind: DeclaredKind = "text",
         ignore: Sequence[str] = (),
         types: Mapping[str, ColumnType] | None = None,
@@ -140,7 +142,7 @@ class Workspace(BaseWorkspace):
             types: For some features, `number`, `category`, `date`, `text` or `boolean`, as `--type` gives.
             heldout_from: A column, and the first date or number in it whose rows are held out.
             model: `ridge` (the default), `lightgbm`, `xgboost`, `mlp`, `cnn`, `resnet18`, `MODULE:FACTORY`,
-                the factory itself, or `hf:NAME_OR_FOLDER`.
+                the factory itself, or `hf:NAME_OR_FOLDER`. To recommend, `ease` (the default) or `itemknn`.
             params: The options of the model's own library, as `--param` gives them.
             embed: A pretrained model's name or folder, or `auto`.
             trainer, preprocess: Your own training loop and input pipeline, for a PyTorch model.
@@ -163,7 +165,7 @@ class Workspace(BaseWorkspace):
         script = script_of(
             retrain_command, score_command, timeout, pass_ids=pass_ids, pass_heldout=pass_heldout
         )
-        name = name_for(model, has_script=script is not None)
+        name = name_for(model, has_script=script is not None, task=task)
         runtime = replace_fields(
             workspace._runtime,
             weights=None if weights is None else Path(weights),
@@ -175,48 +177,36 @@ class Workspace(BaseWorkspace):
             person=person,
             text=text,
             prompt=prompt,
+            item=item,
+            anonymous=anonymous,
             ignore=[ignore] if isinstance(ignore, str) else ignore,
             options=reading,
             path_column=path_column,
-            picture_size=picture_size
-            or (
-                EMBEDDED_PICTURE_SIZE
-                if embed
-                else kind_named(name).usual_picture_size(name, task, params or {})
-            ),
+            picture_size=picture_side(picture_size, name, task, params, embed),
             id_kind=None if declared_kind(id_kind) == "text" else id_kind,
             types=types,
             as_held=kind_named(name).takes_held_cells,
             task=task,
             row_weight=row_weight,
-            heldout_from=_split(heldout_from),
+            heldout_from=split_of(heldout_from),
         )
-        if id_kind != "text" and stream.schema.person is None:
-            raise InputError("--id-kind describes the person column. Name that with --person.")
-        embed, embed_sha256 = training.backbone(embed, stream.schema)
-        settings = ModelSettings(
-            source=stream.schema,
-            schema=training.stored_schema(stream.schema, embed),
-            ignore=stream.schema.ignore,
+        settings = first_settings(
+            stream.schema,
+            runtime,
+            model=name,
+            id_kind=id_kind,
             header=reading.header,
             seed=seed,
             heldout_share=share,
-            model=name,
-            params=dict(params or {}),
+            params=params,
             ridge=ridge,
             script=script,
             recipe=recipe,
             shards=shards,
             embed=embed,
-            embed_sha256=embed_sha256,
-            classes=None if classes is None else tuple(map(str, classes)),
-            own_weights=weights is not None,
-            own_trainer=trainer is not None,
-            own_preprocess=preprocess is not None,
+            classes=classes,
             provable=provable,
-            undo_ending=True,
         )
-        settings = checked(settings, runtime)
         with workspace._store.create(group=group) as files:
             training.train(files, settings, runtime, stream, heldout, reading)
         return workspace
@@ -328,7 +318,7 @@ class Workspace(BaseWorkspace):
                     twins,
                     confirm=confirm,
                     types=types,
-                    heldout_from=_split(heldout_from),
+                    heldout_from=split_of(heldout_from),
                 )
             return training.add(asset.change, data, reading, twins)
 
@@ -353,14 +343,30 @@ class Workspace(BaseWorkspace):
             trust.require_trust(snapshot, settings)
             members = Rows(snapshot, settings).feature_sample()
             return Classifier(
-                card, snapshot.file(kind_named(settings.model).model_file), self._runtime, members
+                card,
+                snapshot.file(kind_named(settings.model).model_file),
+                self._runtime,
+                members,
+                self._held_items,
             )
 
         return self._store.view(load)
 
-    def predict(self, data: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
-        """Row for row: the id, `prediction`, and `prob_<class>` for each class, if there are classes."""
-        return self.classifier().predict(data, reading=reading)
+    def predict(
+        self, data: Source, *, k: int | None = None, reading: ReadOptions = DEFAULT_OPTIONS
+    ) -> pa.Table:
+        """Row for row: the id, `prediction`, and any `prob_<class>`. Or each person's `k` best items."""
+        return self.classifier().predict(data, k=k, reading=reading)
+
+    def recommend(
+        self,
+        items: Iterable[str | int] | None = None,
+        *,
+        person: PersonId | None = None,
+        k: int | None = None,
+    ) -> Recommendation:
+        """The `k` best items, by default 10, for a basket or a person. For many, load `classifier` once."""
+        return self.classifier().recommend(items, person=person, k=k)
 
     def generate(
         self, prompt: str, *, max_tokens: int = MAX_TOKENS, temperature: float = 0.0, seed: int = 0
@@ -454,6 +460,11 @@ class Workspace(BaseWorkspace):
     def _settings(self) -> ModelSettings:
         return self._store.view(lambda snapshot: snapshot.record(SETTINGS, ModelSettings))
 
+    def _held_items(self, people: Sequence[str]) -> dict[str, set[str]]:
+        from oblivia.assets.model.exports.recommending import held_items
+
+        return self._store.view(lambda snapshot: held_items(snapshot, people))
+
     def _asset(self, snapshot: Snapshot) -> ModelAsset:
         return ModelAsset(snapshot, self._runtime)
 
@@ -472,37 +483,3 @@ class Workspace(BaseWorkspace):
 
                 stack.enter_context(with_proof(asset.change, self._outside(prove), nonce=nonce))
             yield asset
-
-
-def _split(given: tuple[str, object] | None) -> HeldoutFrom | None:
-    if given is None:
-        return None
-    if not isinstance(given, tuple | list) or len(given) != 2:
-        raise InputError(f"--heldout-from is {given!r}. Give a column and a value: ('day', '2024-01-31').")
-    return HeldoutFrom(column=str(given[0]), value=str(given[1]))
-
-
-def outcome_of(asset: ModelAsset, answered: Answered[ModelEffect], *, dry_run: bool = False) -> Outcome:
-    effect, named, state = answered.effect, answered.named, asset.change.state
-    return Outcome(
-        rows=effect.rows,
-        people=effect.people,
-        not_found=len(named.not_found),
-        already_erased=len(named.earlier),
-        doubtful=tuple(named.doubtful),
-        twins=named.remaining_twins,
-        method=effect.method,
-        guarantee=answered.guarantee,
-        audit=effect.audit,
-        heldout_accuracy=state.heldout_accuracy,
-        quality_before=effect.quality_before,
-        quality=state.quality,
-        model_sha256=state.model_sha256,
-        export_sha256=None if effect.only_planned else asset.change.export_sha256,
-        receipt=None if answered.receipt is None else str(answered.receipt),
-        accepted=effect.accepted,
-        limits=answered.limits,
-        stale_copies=effect.stale_copies,
-        dry_run=dry_run,
-        plan=effect.plan,
-    )

@@ -27,7 +27,8 @@ from oblivia.standings.resolving import SETTLE, Resolution, resolve
 from oblivia.tables.arrow.arrays import keep
 from oblivia.unlearning.policy import Policy
 from oblivia.workspace.erasure import erase_people
-from oblivia.workspace.model import Workspace, outcome_of
+from oblivia.workspace.model import Workspace
+from oblivia.workspace.outcomes import outcome_of
 
 
 class Committed(Record, frozen=True, kw_only=True):

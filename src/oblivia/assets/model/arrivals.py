@@ -22,6 +22,8 @@ def warn_about_added(change: Change, intake: Intake) -> None:
         same = "label and features" if change.settings.numbered else "person, label and features"
         if change.settings.schema.task == "language":
             same = "text" if change.settings.numbered else "person and text"
+        elif change.settings.schema.item:
+            same = "person and item"
         warn(
             f"{repeats:,} of the {intake.rows:,} new rows have the {same} of a row that is held already, and "
             "are now held again. If the file is a fresh export of everything, add it with --replace."

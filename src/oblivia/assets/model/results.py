@@ -123,4 +123,15 @@ class Status(Record, frozen=True, kw_only=True):
     units: dict[str, str] = {}  # noqa: RUF012
     """The unit of each number that has one."""
     task: Task = "classification"
+    items: int | None = None
+    """How many items a recommender knows."""
+    warnings: tuple[str, ...] = ()
+
+
+class Recommendation(Record, frozen=True, kw_only=True):
+    """The result of `recommend`: the ids of items, best first, and their scores."""
+
+    items: list[str]
+    scores: list[float]
+    model_sha256: str
     warnings: tuple[str, ...] = ()

@@ -25,10 +25,12 @@ def status_of(snapshot: Snapshot) -> Status:
         snapshot.read(
             kind_named(settings.model).model_file
         )  # Never vouch for a hash that the file no longer has.
-    barred, features = Barred(snapshot), _features(snapshot, settings)
+    encoder = snapshot.record(ENCODER, Encoder) if ENCODER in snapshot else None
+    barred, features = Barred(snapshot), _features(encoder, settings)
     return Status(
         model=settings.model,
         task=settings.schema.task,
+        items=len(encoder.items) if encoder and encoder.items else None,
         rows=counts.rows,
         people=counts.people,
         heldout_rows=counts.heldout_rows,
@@ -89,7 +91,6 @@ def _notices(status: Status) -> Iterator[str]:
         )
 
 
-def _features(snapshot: Snapshot, settings: ModelSettings) -> list[Feature]:
-    found = snapshot.record(ENCODER, Encoder).features if ENCODER in snapshot else ()
-    by_name = {one.name: one for one in found}
+def _features(encoder: Encoder | None, settings: ModelSettings) -> list[Feature]:
+    by_name = {one.name: one for one in (encoder.features if encoder else ())}
     return [by_name[name] for name in settings.schema.features if name in by_name]

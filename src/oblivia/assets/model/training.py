@@ -202,7 +202,7 @@ def _read(
     settings = change.settings
     screen = Screen(change.holder.barred(), twins)
     intake = Intake(change.files, settings, numbered=change.state.numbered, screen=screen)
-    intake.read(as_stored(track(stream, "Reading"), settings, change.runtime))
+    intake.read(change.learner.watch(as_stored(track(stream, "Reading"), settings, change.runtime)))
     if remember:
         change.settings = settings = replace(settings, reading=stream.habits())
         change.files.put_record(SETTINGS, settings)
@@ -262,7 +262,7 @@ def _addition(change: Change, intake: Intake, *, already_added: bool = False) ->
 
 def _ignoring(schema: Schema, names: tuple[str, ...]) -> Schema:
     """A snapshot need not have the ignored columns, so they are set apart once its own are known."""
-    if schema.texts:
+    if schema.untyped:
         return schema
     ignored = {column_key(name) for name in names}
     return replace(

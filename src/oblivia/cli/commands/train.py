@@ -108,6 +108,8 @@ def train(
     person: str | None = None,
     text: str | None = None,
     prompt: str | None = None,
+    item: str | None = None,
+    anonymous: Literal["skip"] | None = None,
     id_kind: DeclaredKind = "text",
     ignore: Names = None,
     types: Types = None,
@@ -144,15 +146,19 @@ def train(
         person: The column of person ids. Without it, each row is a person whose id is its number.
         text: The one column that the model reads. For --task language it holds text or chat messages.
         prompt: For --task language, the column to which --text is the answer.
+        item: For --task recommendation, the column of item ids.
+        anonymous: For --task recommendation, skip leaves out the rows that name no person.
         id_kind: Which spellings are one person. text merges none, email ignores case, uuid also hyphens and
             braces, and integer ignores leading zeros and a zero fraction.
         ignore: Columns that the model must not see.
         types: COL=number, category, date, text or boolean, where a column's cells should not decide.
-        task: Whether the label is a class or a number. language learns to write text, and none is for a
-            script that needs no label.
+        task: Whether the label is a class or a number. recommendation learns who has which items, language
+            learns to write text, and none is for a script that needs no label.
         model: ridge (the default), lightgbm, xgboost, mlp, cnn, resnet18, MODULE:FACTORY, or
-            hf:NAME_OR_FOLDER for a pretrained Hugging Face model.
-        params: KEY=VALUE, an option of LightGBM, XGBoost or a Hugging Face model's fine-tuning.
+            hf:NAME_OR_FOLDER for a pretrained Hugging Face model. To recommend, ease (the default) or
+            itemknn.
+        params: KEY=VALUE, an option of LightGBM, XGBoost, a recommender or a Hugging Face model's
+            fine-tuning.
         row_weight: The column that says how much each row counts in training.
         heldout_share: The share of the people to hold out, by default 0.2. With 0, everyone is trained on.
         heldout_from: COL=VALUE holds out the rows that have that date or number, or a later one.
@@ -171,6 +177,8 @@ def train(
         person=person,
         text=text,
         prompt=prompt,
+        item=item,
+        anonymous=anonymous,
         id_kind=id_kind,
         ignore=ignore or (),
         types=_types(types or ()),

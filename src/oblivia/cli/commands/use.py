@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oblivia
-from oblivia.cli.options import Data, Device, Json, LaterTwins, SigningKey, WorkspacePath
+from oblivia.cli.options import Data, Device, ItemCount, Json, LaterTwins, SigningKey, WorkspacePath
 from oblivia.cli.output import emit, say
 from oblivia.cli.reading import PLAIN, Reading
 from oblivia.cli.wording import counted
@@ -24,11 +24,15 @@ def predict(
     *,
     workspace: WorkspacePath,
     output: Output = None,
+    k: ItemCount = None,
     device: Device = "auto",
     reading: Reading = PLAIN,
     json: Json = False,
 ) -> None:
     """Write each row's id and prediction, with any class probabilities, or its loss for --task none.
+
+    A recommender writes each person's best items, for the baskets in the table or, if that has no column of
+    items, for those that the workspace holds.
 
     ```
     oblivia predict new.csv -w ws -o predictions.csv
@@ -43,10 +47,10 @@ def predict(
     classifier = oblivia.Workspace(workspace, device=device).classifier()
     result: dict[str, object] = {"model_sha256": classifier.model_sha256}
     if json and output is None:
-        predictions = classifier.predict(reading.source(data), reading=reading.options()).to_pylist()
+        predictions = classifier.predict(reading.source(data), k=k, reading=reading.options()).to_pylist()
         emit(result | {"rows": len(predictions), "predictions": predictions}, "", json=True)
         return
-    rows = classifier.write_predictions(reading.source(data), output, reading=reading.options())
+    rows = classifier.write_predictions(reading.source(data), output, k=k, reading=reading.options())
     if output:
         emit(
             result | {"rows": rows, "output": output},

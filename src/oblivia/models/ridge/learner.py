@@ -25,10 +25,9 @@ from oblivia.store.snapshot import StoredFile
 from oblivia.tables.roles import row_weights_of
 from oblivia.targets.calibration import fit_scale
 from oblivia.unlearning.policy import Plan, Policy, Route
-from oblivia.unlearning.routes import RETRAIN
+from oblivia.unlearning.routes import DOWNDATE, RETRAIN
 
 SUMS = "sums.safetensors"
-DOWNDATE = "downdate"
 
 _PARTS_PER_THREAD, _PARTS_PER_JOB = 4, 32
 

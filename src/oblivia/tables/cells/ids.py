@@ -4,15 +4,17 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from oblivia.core.errors import InputError, warn
 from oblivia.people.ids import SPACES, UUID_BYTES, IdKind, as_uuid, canonical, id_text, packed_text
-from oblivia.tables.arrow.arrays import distinct, matches, strings, take, whole
+from oblivia.tables.arrow.arrays import Array, distinct, keep, matches, strings, take, whole
 from oblivia.tables.arrow.arrow_types import is_bytes
 from oblivia.tables.arrow.columnar import column_text, decoded
-from oblivia.tables.cells.values import UNKNOWN
+from oblivia.tables.cells.values import BLANK, UNKNOWN
+from oblivia.tables.schema import Schema
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 Where = str | Callable[[int], str]
@@ -76,6 +78,41 @@ def sound_ids(cells: Column, where: Where, kind: IdKind = "text") -> pa.Array:
         fault = next(fault for pattern, fault in _FAULTS.items() if matches(ids.slice(row, 1), pattern)[0])
         place = where if isinstance(where, str) else where(row)
         raise InputError(f"{place}: the id {cells[row].as_py()!r} {fault}")
+    return ids
+
+
+def is_anonymous(ids: Column) -> Array:
+    """Which rows of a recommender's data name nobody. R writes NA for those."""
+    return matches(ids, f"{BLANK}|-")
+
+
+def owner_ids(cells: Column, place: Callable[[int], str], schema: Schema) -> pa.Array:
+    """`sound_ids` for a table's person column. Under `--anonymous skip`, a row need not name anyone."""
+    if schema.item is None:
+        return sound_ids(cells, place, schema.id_kind)
+    ids = canonical_ids(cells, schema.id_kind)
+    if (nobody := is_anonymous(ids)).any() and not schema.anonymous:
+        raise InputError(
+            f"{place(int(nobody.argmax()))} names no person under {schema.person!r}, so no request could "
+            "ever erase it. Remove such rows, or train with --anonymous skip to leave them out."
+        )
+    named = np.flatnonzero(~nobody)
+    sound_ids(take(whole(cells), named), lambda row: place(int(named[row])), schema.id_kind)
+    return ids
+
+
+def item_ids(cells: Column, owners: Column, place: Callable[[int], str], column: str) -> pa.Array:
+    """An id that looks damaged is no error, since no erasure hangs on it, and 2.0 may well be a title."""
+    ids, named = canonical_ids(cells, "text"), ~is_anonymous(owners)
+    if (empty := matches(ids, "") & named).any():
+        raise InputError(
+            f"{place(int(empty.argmax()))} has no item under {column!r}. Fill it in, or remove the row."
+        )
+    if matches(keep(ids, named).unique(), "|".join([BLANK, *_FAULTS])).any():
+        warn(
+            f"Some cells under {column!r} look like marks for a missing value, or like ids that were turned "
+            "into numbers. Each is taken as an item, as it is written: NULL is one, and 7.0 is not 7."
+        )
     return ids
 
 

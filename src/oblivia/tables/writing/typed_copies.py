@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from oblivia.core.errors import InputError
 from oblivia.core.files import atomic_file
-from oblivia.people.ids import IdKind
 from oblivia.tables.arrow.arrays import Array, keep
-from oblivia.tables.cells.ids import sound_ids
+from oblivia.tables.cells.ids import owner_ids
 from oblivia.tables.cells.values import find_column
 from oblivia.tables.damage import reading
 from oblivia.tables.parquet.notes import safe_notes
 from oblivia.tables.raw.layout import PADDING, Block, RawTable
 from oblivia.tables.raw.typed_tables import TypedTable, check_names, numbered_blocks
+from oblivia.tables.schema import Schema
 from oblivia.tables.stream import TableStream
 from oblivia.tables.writing.parquet_writer import typed_writer
 
@@ -35,7 +35,7 @@ class TypedCopy:
         """The person column alone."""
 
     def write(
-        self, people: TableStream, kind: IdKind, drop: Callable[[pa.Array, Callable[[int], str]], Array]
+        self, people: TableStream, roles: Schema, drop: Callable[[pa.Array, Callable[[int], str]], Array]
     ) -> tuple[int, int]:
         """Given `self.people` as a stream, copy the rows that `drop` leaves, and count them and the rest."""
         schema, kept, dropped = self._stored.schema, 0, 0
@@ -46,7 +46,7 @@ class TypedCopy:
                 typed_writer(draft, schema, int96=self._stored.int96) as write,
             ):
                 for ids in people:
-                    gone = drop(sound_ids(ids.column(0), people.place, kind), people.place)
+                    gone = drop(owner_ids(ids.column(0), people.place, roles), people.place)
                     write(keep(self._waiting.popleft(), ~gone))
                     kept, dropped = kept + int((~gone).sum()), dropped + int(gone.sum())
         except pa.ArrowException as cause:

@@ -19,7 +19,7 @@ from oblivia.core.files import atomic_file
 from oblivia.core.streams import is_stream
 from oblivia.tables.arrow.arrays import Array, keep, strings, table
 from oblivia.tables.arrow.columnar import PARQUET_SUFFIXES
-from oblivia.tables.cells.ids import sound_ids
+from oblivia.tables.cells.ids import owner_ids
 from oblivia.tables.databases.urls import has_database_scheme
 from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.tables.raw.decoding import codec_name
@@ -81,12 +81,12 @@ def copy_without(
     _spare_database(target)
     original = Original(source, target, schema, options)
     if original.typed_copy:
-        return original.typed_copy.write(original.stream, schema.id_kind, drop)
+        return original.typed_copy.write(original.stream, schema, drop)
     stream, person, raw = original.stream, original.person, original.stream.raw
     kept = dropped = 0
     with _copier(raw, target, options) as write:
         for tidy, rows in stream.with_originals():
-            gone = drop(sound_ids(tidy[person], stream.place, schema.id_kind), stream.place)
+            gone = drop(owner_ids(tidy[person], stream.place, schema), stream.place)
             write(rows.rename_columns(list(raw.header or rows.column_names)), stream.lines, ~gone)
             kept, dropped = kept + int((~gone).sum()), dropped + int(gone.sum())
         original.check_nothing_lost()

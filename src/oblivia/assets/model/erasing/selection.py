@@ -30,7 +30,7 @@ def remove_where(change: Change, name: str, value: str) -> pa.Table:
     plain = plain_spelling(value, name, schema, change.settings.remembered(DEFAULT_OPTIONS))
     statistics = change.rows.statistics
     rows = change.rows.remove(lambda table: where_mask(table, schema, name, plain, statistics))
-    hint = _values_like(change, name, value) if name in schema.ignore else ""
+    hint = _values_like(change, name, value) if name in (*schema.ignore, schema.item) else ""
     if rows is None:
         if name == schema.label and schema.task == "classification":
             hint = f"The classes are {listing(change.rows.statistics.classes, 20)}."

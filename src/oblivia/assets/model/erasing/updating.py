@@ -140,7 +140,7 @@ class Update:
 def _warn_about_duplicates(change: Change, rows: pa.Table) -> None:
     copies, settings = remove_duplicates(change.files, column(rows, "key")), change.settings
     # Without a label, a row is often no more than an item, which many people have.
-    if copies and (settings.schema.task != "none" or settings.numbered):
+    if copies and (settings.schema.task not in ("none", "recommendation") or settings.numbered):
         warn(
             f"{copies:,} remaining row(s) of other people are exact copies of erased ones, so the model "
             "can still learn their content. If they describe the same people, erase those ids too."

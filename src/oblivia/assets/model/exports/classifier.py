@@ -1,30 +1,36 @@
 """A trained model by itself, and its predictions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
 from oblivia.assets.model.exports.card import Card, exported_model, read_export
+from oblivia.assets.model.results import Recommendation
 from oblivia.assets.model.training import as_stored
 from oblivia.core.errors import InputError
 from oblivia.core.files import PathLike
 from oblivia.core.hashing import derive_seed
 from oblivia.core.progress import track
+from oblivia.core.results import with_warnings
 from oblivia.features.drift import Drift
 from oblivia.language.recipes import MAX_TOKENS
 from oblivia.models.kinds import kind_named
 from oblivia.models.learner import Generation
 from oblivia.models.settings import Runtime
+from oblivia.people.ids import PersonId
 from oblivia.store.snapshot import StoredFile
 from oblivia.tables.arrow.arrays import table, to_arrow
 from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.tables.rows import open_rows_like
 from oblivia.tables.stream import Source
 from oblivia.tables.writing.writers import table_writer
+
+if TYPE_CHECKING:
+    from oblivia.assets.model.exports.recommending import Held, Recommending
 
 _SCORED_ROWS = 16_384
 
@@ -33,11 +39,21 @@ class Classifier:
     """A model that predicts. Get one from `Workspace.classifier` or `oblivia.load_model`."""
 
     def __init__(
-        self, card: Card, model: StoredFile, runtime: Runtime, members: pa.Table | None = None
+        self,
+        card: Card,
+        model: StoredFile,
+        runtime: Runtime,
+        members: pa.Table | None = None,
+        held: "Held | None" = None,
     ) -> None:
         learner = kind_named(card.settings.model).learner(card.settings, runtime)
+        self._recommending: Recommending | None = None
+        if ranker := learner.ranker(model, card.preprocessing):
+            from oblivia.assets.model.exports import recommending
+
+            self._recommending = recommending.Recommending(ranker, card.settings.source, held)
         scorer, self._write = (
-            learner.scorer(model, card.preprocessing),
+            ranker or learner.scorer(model, card.preprocessing),
             learner.writer(model, card.preprocessing),
         )
         if scorer is None:
@@ -54,9 +70,28 @@ class Classifier:
         what = f"{len(self.classes)} classes" if self.classes else f"task {self._settings.schema.task}"
         return f"<Classifier {self._settings.model} {self.model_sha256[:12]}, {what}>"
 
-    def predict(self, data: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> pa.Table:
-        """Row for row: the id, `prediction`, and any `prob_<class>`. The task `none` gives `loss`."""
-        return pa.concat_tables(self._predictions(data, reading))
+    def predict(
+        self, data: Source, *, k: int | None = None, reading: ReadOptions = DEFAULT_OPTIONS
+    ) -> pa.Table:
+        """Row for row: the id, `prediction`, and any `prob_<class>`. The task `none` gives `loss`.
+
+        A recommender gives each person's `k` best items, by default 10: the id, `rank`, `item` and `score`.
+        """
+        return pa.concat_tables(self._predictions(data, reading, k))
+
+    @with_warnings
+    def recommend(
+        self,
+        items: Iterable[str | int] | None = None,
+        *,
+        person: PersonId | None = None,
+        k: int | None = None,
+    ) -> Recommendation:
+        """The `k` best items, by default 10, to add to a basket. A workspace can look up that of a person."""
+        if self._recommending is None:
+            raise InputError("This model recommends no items. Train one with --task recommendation.")
+        best, scores = self._recommending.for_one(items, person, k)
+        return Recommendation(items=best, scores=scores, model_sha256=self.model_sha256)
 
     def generate(
         self, prompt: str, *, max_tokens: int = MAX_TOKENS, temperature: float = 0.0, seed: int = 0
@@ -69,7 +104,12 @@ class Classifier:
         return self._write(prompt, Generation(max_tokens, temperature, derive_seed("generate", seed)))
 
     def write_predictions(
-        self, data: Source, output: PathLike | None, *, reading: ReadOptions = DEFAULT_OPTIONS
+        self,
+        data: Source,
+        output: PathLike | None,
+        *,
+        k: int | None = None,
+        reading: ReadOptions = DEFAULT_OPTIONS,
     ) -> int:
         """Stream the same table to a CSV or Parquet file, or to stdout. Returns its number of rows."""
         target, count = None if output is None else Path(output), 0
@@ -81,17 +121,22 @@ class Classifier:
         ):
             raise InputError(f"{target} is the input, and would be overwritten. Choose another output.")
         with table_writer(target) as write:
-            for predictions in track(self._predictions(data, reading), "Predicting"):
+            for predictions in track(self._predictions(data, reading, k), "Predicting"):
                 write(predictions)
                 count += len(predictions)
         return count
 
-    def _predictions(self, data: Source, reading: ReadOptions) -> Iterator[pa.Table]:
+    def _predictions(self, data: Source, reading: ReadOptions, k: int | None) -> Iterator[pa.Table]:
+        if k is not None and self._recommending is None:
+            raise InputError("k is the number of items to recommend, and this model has none. Leave it out.")
         settings, done, tally = self._settings, 0, self._drift.tally()
         source = settings.source
         if labelled := source.task == "none" and source.label is not None:  # A row's loss may need its label.
             source = replace(source, row_weight=None, heldout_from=None)
         stream = open_rows_like(data, source, settings.remembered(reading), labelled=labelled)
+        if self._recommending:
+            yield from self._recommending.for_table(stream, k)
+            return
         for batch in as_stored(stream, settings, self._runtime):
             for start in range(0, len(batch), _SCORED_ROWS):
                 rows = batch.slice(start, _SCORED_ROWS)

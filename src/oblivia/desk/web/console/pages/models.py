@@ -157,7 +157,7 @@ def _reward(status: "AgentStatus", workspace: "AgentWorkspace") -> str:
 def _method(status: "Status") -> str:
     from oblivia.models.kinds import is_refitted
 
-    if is_refitted(status.model):
+    if is_refitted(status.model) or status.task == "recommendation":
         return "It takes out the person's records, and is worked out again from the rest."
     if status.guarantee is Guarantee.ATTESTED:
         return "Your team's own code trains it again, without the person's records."
@@ -176,6 +176,12 @@ def _quality(quality: "Quality | None", task: str) -> str:
     if quality.mae is not None:
         error = f"{quality.mae:,.0f}" if quality.mae >= 1000 else f"{quality.mae:.3g}"
         return f"It is off by {error} on average, in the unit that it predicts, over {tested}."
+    if quality.people is not None:
+        return (
+            "It recommends items. With a fifth of the items of "
+            f"{count(quality.people, 'test person', 'test people')} "
+            f"hidden, its first 20 suggestions find {quality.recall_at_20:.0%} of those that they could."
+        )
     if quality.loss is not None and task == "language":
         return (
             f"It writes text. Its loss, which is how much the text of {tested} surprises it, is "

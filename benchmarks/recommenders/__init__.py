@@ -1,0 +1,1 @@
+"""`ease` and `itemknn`."""

@@ -1,0 +1,1 @@
+"""`--task recommendation`: two models that are made of who has which items."""
