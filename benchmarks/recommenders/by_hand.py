@@ -24,7 +24,7 @@ def als(x):
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):  # It has threads of its own.
-        model = AlternatingLeastSquares(factors=128, regularization=64, alpha=4, random_state=0)
+        model = AlternatingLeastSquares(factors=256, regularization=16, alpha=4, random_state=0)
         model.fit(x, show_progress=False)
     return model.item_factors
 

@@ -15,7 +15,9 @@ from benchmarks.recommenders import retail
 from benchmarks.recommenders.retail import ITEM, PERSON
 from oblivia import ObliviaWarning
 
-DEPTH = 100
+DEPTH, LEAST_GAIN = 100, 0.001
+MOST = {"factors": 256}
+"""The cost of ALS grows with their square."""
 
 
 def hide(pairs):
@@ -90,16 +92,18 @@ def tune(measure, start):
     best, last = tuple(start.values()), None
     while best != last:
         last = best
-        for at in range(len(best)):
-            steps = {best[at] * 2, max(1, best[at] // 2)}
-            best = max([best, *((*best[:at], step, *best[at + 1 :]) for step in sorted(steps))], key=tried)
+        for at, name in enumerate(start):
+            for step in (max(1, best[at] // 2), min(best[at] * 2, MOST.get(name, np.inf))):
+                if tried(other := (*best[:at], step, *best[at + 1 :])) > tried(best) + LEAST_GAIN:
+                    best = other
+                    break
     return dict(zip(start, best, strict=True)), tried.cache_info().currsize
 
 
 CONTENDERS = {
     "`ease`": (partial(by_oblivia, "ease"), {"penalty": 200}),
-    "`itemknn`": (partial(by_oblivia, "itemknn"), {"neighbours": 12, "shrink": 10}),
-    "`implicit`'s ALS": (partial(by_scores, als), {"factors": 128, "regularization": 64, "alpha": 4}),
+    "`itemknn`": (partial(by_oblivia, "itemknn"), {"neighbours": 20, "shrink": 10}),
+    "`implicit`'s ALS": (partial(by_scores, als), {"factors": 256, "regularization": 16, "alpha": 4}),
     "Most popular": (partial(by_scores, popular), {}),
 }
 

@@ -14,6 +14,6 @@ class EaseOptions(Record, frozen=True, kw_only=True):
 
 
 class ItemKnnOptions(Record, frozen=True, kw_only=True):
-    neighbours: Annotated[int, Meta(ge=1, le=1000)] = 50
+    neighbours: Annotated[int, Meta(ge=1, le=1000)] = 20
     shrink: Annotated[float, Meta(ge=0, le=1e12)] = 10.0
     """Added to each item's number of people, so that a chance meeting of two rare items counts for less."""
