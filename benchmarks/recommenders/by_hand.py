@@ -12,7 +12,7 @@ from scipy.sparse import csr_matrix
 
 def ease(x):
     gram = (x.T @ x).toarray().astype(np.float64)
-    gram[np.diag_indices(len(gram))] += 200
+    gram[np.diag_indices(len(gram))] += 100
     inverse = np.linalg.inv(gram)
     weights = (inverse / -inverse.diagonal()).astype(np.float32)
     np.fill_diagonal(weights, 0)

@@ -8,7 +8,7 @@ from oblivia.core.records import Record
 
 
 class EaseOptions(Record, frozen=True, kw_only=True):
-    penalty: Annotated[float, Meta(ge=0.01, le=1e12)] = 200.0
+    penalty: Annotated[float, Meta(ge=0.01, le=1e12)] = 100.0
     max_items: Annotated[int, Meta(ge=1)] = 20_000
     """The memory of a solve grows with the square of the items, and its time with their cube."""
 
