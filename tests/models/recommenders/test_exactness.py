@@ -75,6 +75,7 @@ def test_an_item_that_only_the_erased_had_leaves_every_file(tmp_path, model):
 
 
 @each_model
+@pytest.mark.slow
 def test_where_takes_an_item_from_a_basket_only_with_its_last_row(tmp_path, model):
     rows = orders() + lines("P00001", "007", "7", "a0")
     workspace = train(tmp_path / "ws", rows, model, heldout_share=0)

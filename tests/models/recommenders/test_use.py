@@ -161,6 +161,7 @@ def test_item_ids_are_never_numbers_or_dates(tmp_path):
     assert "7.0 is not 7" in workspace.warnings[0]
 
 
+@pytest.mark.slow
 def test_the_command_line_with_rows_of_nobody(tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = [*ROWS, *lines("", "nobodys", "")]
