@@ -64,8 +64,8 @@ class Pairs:
         from scipy.sparse import csr_array  # Here, so that recommending does without it.
 
         starts = baskets.starts.astype(np.int32 if len(baskets.codes) < 2**31 else np.int64)
-        ones: Array = np.ones(len(baskets.codes), np.int32)
-        self._by_person = csr_array((ones, baskets.codes, starts), shape=(len(baskets.slots), items))
+        parts: Any = (np.ones(len(baskets.codes), np.int32), baskets.codes, starts)
+        self._by_person = csr_array(parts, shape=(len(baskets.slots), items), dtype=np.int32)
         self._by_item = self._by_person.T.tocsr()
         self._most = np.minimum(self._by_item @ np.diff(baskets.starts), items)
 
