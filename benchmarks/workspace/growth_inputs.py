@@ -82,6 +82,13 @@ def vectors(folder: Path, size: Size) -> None:
     build(folder / "chroma", [row | {"customer": owner} for row, owner in rows])
 
 
+def orders(folder: Path, size: Size) -> None:
+    items = np.arange(size.rows) * 7 % 101
+    _write(
+        folder, orders=pd.DataFrame({"person": np.repeat(people(size.rows), 5)[: size.rows], "item": items})
+    )
+
+
 def scores(folder: Path, size: Size) -> None:
     draw = np.random.default_rng(0)
     labels = draw.integers(size.classes, size=size.rows)
