@@ -48,6 +48,9 @@ def quality_rows(quality: Quality | None, before: Quality | None = None) -> list
         form = ",.0f" if 1e3 <= quality.rmse < 1e15 else ".4g"
         explained = [] if quality.r2 is None else [("R²", figure("r2"))]
         return [("Error", f"RMSE {figure('rmse', form)}, MAE {figure('mae', form)}, {where}"), *explained]
+    if quality.people is not None:
+        figures = f"NDCG@100 {figure('ndcg_at_100')}, recall@20 {figure('recall_at_20')}"
+        return [("Ranking", f"{figures}, on {counted(quality.people, 'held-out person', 'held-out people')}")]
     if quality.loss is not None:
         return [("Loss", f"{figure('loss', '.4g')}, {where}")]
     worst = sorted(quality.recall, key=quality.recall.__getitem__)[:_SHOWN_CLASSES]

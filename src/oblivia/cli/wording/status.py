@@ -74,6 +74,7 @@ def _of_model(status: Status) -> str:
             "Rows",
             f"{status.rows:,} of {counted_people(status.people)}, {status.heldout_rows:,} of them held out",
         ),
+        *([("Items", f"{status.items:,}")] if status.items else []),
         *quality_rows(status.quality),
         ("Public key", status.public_key),
     ]
