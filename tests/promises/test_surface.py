@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tests.indexes.chroma_stores import build, tickets
 from tests.promises.surface import commands, flag_lines, key_lines, python_lines
 from tests.support import make_rows, write_csv
 
@@ -55,6 +56,10 @@ SESSION = """
 0 agent forget: -w agent --person 5
 0 agent policy: -w agent
 0 agent evaluate: -w agent
+0 train: more.csv -w shop --task recommendation --person id --item town
+0 recommend: -w shop --person P00100
+0 index attach: -w index --store chroma:chroma --collection tickets --person customer
+0 forget: -w index --person C0003
 0 bench: more.csv --label outcome --ignore id visit --epochs 1 --seeds 1 --request random --method finetune
 """
 
@@ -73,6 +78,7 @@ def assert_kept(kind, lines):
 @pytest.mark.usefixtures("stored")
 def test_the_surface_only_grows(cli):
     write_csv(Path("more.csv"), make_rows(200, start=100))
+    build(Path("chroma").absolute(), tickets())
     logits = np.random.default_rng(0).normal(size=90)
     sets = ("forgotten", "member", "unseen")
     scores = [{"set": sets[n % 3], "label": n % 2, "logit_0": 0, "logit_1": z} for n, z in enumerate(logits)]
