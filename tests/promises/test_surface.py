@@ -85,7 +85,7 @@ def test_the_surface_only_grows(cli):
     write_csv(Path("scores.csv"), scores)
     keys = []
     for line in SESSION.strip().splitlines():
-        command, arguments = line[2:].split(":")
+        command, arguments = line[2:].split(":", 1)
         result = cli(*command.split(), *arguments.split(), "--json", code=int(line[0]))
         keys += key_lines(command, result.json)
     assert_kept("json", keys)

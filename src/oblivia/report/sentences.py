@@ -233,10 +233,10 @@ PART = {
             "A statistical test found that the model does unusually badly on them, which could give them "
             "away.",
         ),
-        ("acted inconclusive !exact", "A statistical test could not tell whether the model remembers them."),
+        ("acted inconclusive !exact", "No statistical test could tell whether the model remembers them."),
         (
             "acted inconclusive exact",
-            "A statistical test gave no answer either way. An exact result does not rest on that test.",
+            "No statistical test gave an answer either way. An exact result does not rest on one.",
         ),
     ),
     "since": _said(

@@ -59,8 +59,8 @@ def test_the_numpy_of_the_docs_gives_the_same_scores(shop):
     code = re.sub(r"(?m)^folder, basket = .*", "", code)
     names = {"folder": export, "basket": ["A0", "B1", "B2"]}
     exec(code, names)
+    assert names["best"] == workspace.recommend(names["basket"]).items
     found = workspace.recommend(names["basket"], k=5)
-    assert names["best"][:5] == found.items
     assert np.sort(names["scores"])[::-1][:5] == pytest.approx(found.scores, abs=1e-6)
 
 
@@ -212,3 +212,14 @@ def test_what_makes_no_sense_is_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         train(tmp_path / "ws", **{"data": ROWS} | options)
     assert not (tmp_path / "ws").exists()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_an_item_that_nothing_links_to_the_basket_is_not_recommended(tmp_path, model):
+    workspace = train(tmp_path / "ws", [*orders(), *lines("alone", "X", "Y")], model, heldout_share=0)
+    assert workspace.recommend(["X"]).items == ["Y"]
+
+
+def test_baskets_under_another_column_are_not_ignored_in_silence(shop):
+    with pytest.warns(ObliviaWarning, match="no column 'sku', so the items are those that the workspace"):
+        shop[0].predict({"id": ["P00001"], "product": ["A0"]})

@@ -37,7 +37,7 @@ class Ranker(ABC):
         if not len(basket):
             return basket, np.zeros(0)
         codes, scores = self._candidates(basket)
-        fresh = ~np.isin(codes, basket)
+        fresh = ~np.isin(codes, basket) & (scores != 0)  # Nothing links an item that scores 0 to the basket.
         codes, scores = codes[fresh], scores[fresh]
         best = best_of(codes, scores, count)
         return codes[best], scores[best]

@@ -115,11 +115,11 @@ class Recommending:
         if rows[cell][0].as_py():  # An item is empty only where the table has no such column.
             return people, np.split(codes_of(catalogue, rows[cell])[order], starts[1:])
         held = self._items_held(texts := ids.to_pylist())
-        if absent := sum(not held.get(person) for person in texts):
-            warn(
-                f"The table has no column {self._schema.item!r}, and no rows are held for {absent:,} of its "
-                "ids."
-            )
+        absent = sum(not held.get(person) for person in texts)
+        warn(
+            f"The table has no column {self._schema.item!r}, so the items are those that the workspace holds."
+            + f" No rows are held for {absent:,} of its ids." * bool(absent)
+        )
         return people, [codes_of(catalogue, strings(list(held.get(person, ())))) for person in texts]
 
 
