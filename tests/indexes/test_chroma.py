@@ -299,3 +299,21 @@ def test_nothing_is_signed_while_an_old_copy_stays(store, monkeypatch):
             workspace.forget(people=[GONE])
     assert not any(entry.erasure for entry in workspace.log())
     assert (workspace.forget(people=[GONE]).guarantee, traces_in(store.parent, THEIRS)) == ("exact", (0, 0))
+
+
+@slow
+def test_a_key_that_only_they_had_leaves_the_schema(store):
+    build(store, [THEIRS[0] | {"id": "odd", "cc_anna@example.org": True}])
+    attach(store).forget(people=[GONE])
+    assert not any(b"cc_anna" in content for content in files_of(store).values())
+
+
+@slow
+def test_hidden_rows_are_purged_from_an_empty_collection_and_for_a_repeated_request(tmp_path):
+    store = tmp_path / "data" / "chroma"
+    for answers in ((1, 0), (0, 1)):
+        with client_of(build(store, THEIRS)) as opened:
+            opened.get_collection("tickets").delete(where={"customer": GONE})
+        assert traces_in(store, THEIRS) != (0, 0)
+        outcome = attach(store).forget(people=[GONE], missing="record")
+        assert ((outcome.not_found, outcome.already_erased), traces_in(store, THEIRS)) == (answers, (0, 0))

@@ -449,3 +449,29 @@ def test_the_table_is_never_held_in_memory(place):
     peak = 1024 * int(subprocess.check_output([sys.executable, "-c", PEAK, attach(place).path]))
     shutil.rmtree(place)
     assert peak < 10 * rows.nbytes
+
+
+@slow
+def test_no_dictionary_keeps_a_value_of_the_erased(place):
+    emails = pa.array([f"{row['customer']}@example.org" for row in ROWS]).dictionary_encode()
+    nested = {
+        "email": emails,
+        "record": pa.StructArray.from_arrays([emails], ["email"]),
+        "listed": pa.ListArray.from_arrays(range(len(ROWS) + 1), emails),
+    }
+    table = as_arrow(ROWS)
+    for name, column in nested.items():
+        table = table.append_column(name, column)
+    connect(place).create_table("tickets", table)
+
+    def holds(address):
+        stream = pa.BufferOutputStream()
+        with pa.ipc.new_stream(
+            stream, (stored := connect(place).open_table("tickets").to_arrow()).schema
+        ) as writer:
+            writer.write(stored)
+        return address.encode() in stream.getvalue().to_pybytes()
+
+    assert holds(f"{GONE}@")
+    assert forget(place).guarantee == "exact"
+    assert (holds(f"{GONE}@"), holds("C0004@")) == (False, True)

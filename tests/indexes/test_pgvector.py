@@ -398,9 +398,10 @@ def test_a_delete_that_is_stopped_or_goes_astray_is_undone(server, attach, state
         ("ALTER TABLE notes ADD FOREIGN KEY (id) REFERENCES tickets ON DELETE CASCADE", "writes to 'notes'"),
         ("ALTER TABLE notes ADD FOREIGN KEY (id) REFERENCES tickets ON DELETE SET NULL", "writes to 'notes'"),
         (TRIGGER.format("INSERT INTO notes VALUES (OLD.text); RETURN OLD"), "writes to 'notes'"),
+        (TRIGGER.format("TRUNCATE notes; RETURN OLD"), "writes to 'notes'"),
         ("ALTER DATABASE {database} SET track_counts = off", "track_counts off"),
     ],
-    ids=["cascade", "set null", "audit trigger", "unknown"],
+    ids=["cascade", "set null", "audit trigger", "truncate", "unknown"],
 )
 def test_a_delete_that_writes_elsewhere_needs_consent(server, attach, statement, message):
     server.execute("CREATE TABLE notes AS SELECT 't3' AS id")

@@ -58,7 +58,7 @@ class IndexAsset(Asset[IndexEffect]):
 
     def erase(self, named: Resolution, policy: Policy, *, dry_run: bool = False) -> IndexEffect:
         """A store that has no rows of someone may only be hiding them, so it is rebuilt for them too."""
-        if dry_run or not (named.held or named.not_found):
+        if dry_run or not (named.held or named.not_found or named.earlier):
             return self._planned(named, dry_run=dry_run)
         trust.require(self.snapshot, code_of(self.settings.service))
         with ExitStack() as work:

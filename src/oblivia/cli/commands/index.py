@@ -6,6 +6,7 @@ import oblivia
 from oblivia.cli.options import Json, Location, SigningKey, WorkspacePath
 from oblivia.cli.output import emit
 from oblivia.cli.wording import describe_status
+from oblivia.core.errors import silenced
 from oblivia.people.ids import DeclaredKind
 
 app = App(
@@ -58,5 +59,6 @@ def attach(
         signing_key=signing_key,
         group=group,
     )
-    status = attached.status()
+    with silenced():  # Attaching has given the same warnings.
+        status = attached.status()
     emit(status, describe_status(status), json=json)

@@ -4,6 +4,7 @@ The client writes to any store that it opens. Its tables are no public interface
 that were tested is refused, and the client checks every result.
 """
 
+import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -108,6 +109,7 @@ def empty(database: sqlite3.Connection, listed: Listed) -> None:
     database.execute(f"INSERT INTO {words}({words}) VALUES ('rebuild')")
     database.execute("DELETE FROM embeddings_queue WHERE topic LIKE ?", (f"%/{listed.id}",))
     database.execute("DELETE FROM max_seq_id WHERE segment_id IN (?, ?)", (listed.metadata, listed.vectors))
+    _forget_keys(database, listed)
     # A new write gets the number after the queue's last, and a segment ignores one that it has passed.
     (lag,) = database.execute(
         "SELECT coalesce(max(seq_id), 0) - (SELECT coalesce(max(seq_id), 0) FROM embeddings_queue) "
@@ -119,6 +121,24 @@ def empty(database: sqlite3.Connection, listed: Listed) -> None:
             "SELECT coalesce(max(seq_id), 0) + ?, 3, 'placeholder', '' FROM embeddings_queue",
             (lag,),
         )
+
+
+def _forget_keys(database: sqlite3.Connection, listed: Listed) -> None:
+    """The schema notes each metadata key that any row ever had. The kept rows will bring theirs back."""
+    row = database.execute("SELECT * FROM collections WHERE id = ?", (listed.id,))
+    if not (
+        text := dict(zip((column[0] for column in row.description), row.fetchone(), strict=True)).get(
+            "schema_str"
+        )
+    ):
+        return
+    schema = json.loads(text)
+    schema["keys"] = {
+        key: types
+        for key, types in schema["keys"].items()
+        if key.startswith("#") or any(own != schema["defaults"].get(kind) for kind, own in types.items())
+    }
+    database.execute("UPDATE collections SET schema_str = ? WHERE id = ?", (json.dumps(schema), listed.id))
 
 
 def _value_tables(database: sqlite3.Connection) -> list[str]:

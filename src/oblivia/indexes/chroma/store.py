@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from oblivia.core.errors import InputError, WorkspaceError
+from oblivia.core.errors import WorkspaceError
 from oblivia.core.extras import require
 from oblivia.core.progress import track
 from oblivia.indexes.chroma import catalogue, client
@@ -40,12 +40,8 @@ class ChromaStore(FileStore):
         with catalogue.opened(self.folder) as database:
             fields = catalogue.fields(database, catalogue.find(database, self.address.collection))
         check_swappable(self.folder)
-        if not fields:
-            raise InputError(
-                f"No row of {self.address.collection!r} has metadata, so none says whose it is. Add rows "
-                "that have the person's id there."
-            )
-        return self.address.field_among(fields)
+        # A collection without rows may still have the bytes of deleted ones.
+        return self.address.field_among(fields) if fields else self.address.person
 
     def rebuild(self, people: Collection[str], draft: Path, *, accept: bool) -> Rebuilt:
         old, new = draft / "old", draft / "new"

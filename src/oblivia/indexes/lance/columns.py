@@ -11,6 +11,7 @@ from oblivia.indexes.store import Address
 from oblivia.tables.arrow.arrays import whole
 from oblivia.tables.arrow.arrow_types import is_bytes, is_extension, is_list, is_text
 from oblivia.tables.arrow.columnar import decoded
+from oblivia.tables.arrow.compacting import compact
 from oblivia.tables.cells.ids import id_column_text
 
 FieldPath = tuple[str, ...]
@@ -52,12 +53,24 @@ def content_of(rows: pa.Table, person: FieldPath, *, joined: bool = False) -> Co
     return Content(vectors, texts)
 
 
+def compacted(rows: pa.Table) -> pa.Table:
+    """A filtered column keeps its whole dictionary, which Lance would write, and compress past any search."""
+    own = [compact(whole(one), one.type) if _has_dictionary(one.type) else one for one in rows.columns]
+    return pa.table(own, schema=rows.schema)
+
+
 def is_same(one: pa.Table, other: pa.Table) -> bool:
     return one.column_names == other.column_names and all(
         # To Arrow, NaN differs from itself, and so do the same values with another dictionary.
         left.equals(right) or (left.type == right.type and repr(left.to_pylist()) == repr(right.to_pylist()))
         for left, right in zip(one.columns, other.columns, strict=True)
     )
+
+
+def _has_dictionary(kind: pa.DataType) -> bool:
+    kind = kind.storage_type if is_extension(kind) else kind
+    inner = (kind.field(place).type for place in range(kind.num_fields))
+    return pa.types.is_dictionary(kind) or any(map(_has_dictionary, inner))
 
 
 def _fields(fields: Iterable[pa.Field], outer: FieldPath) -> Iterator[tuple[FieldPath, pa.DataType]]:

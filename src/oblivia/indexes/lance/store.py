@@ -135,7 +135,7 @@ class LanceStore(FileStore):
                 erased.extend(columns.content_of(theirs.slice(at, 1), path) for at in range(len(theirs)))
                 if manifest.has_stable_row_ids:
                     row_ids.append(to_numpy(page[ROW_ID])[stays])
-                yield keep(page, stays)
+                yield columns.compacted(keep(page, stays))
 
         def kept_content() -> Iterator[Content]:
             with client.explained(self._named):

@@ -16,6 +16,10 @@ _SECRETS = {"password", "sslpassword", "oauth_client_secret", "scram_client_key"
 _WRITES = """
 SELECT relid::regclass, n_tup_ins + n_tup_upd + CASE WHEN relid IN ({}) THEN 0 ELSE n_tup_del END
 FROM pg_stat_xact_user_tables"""
+# TRUNCATE, and any change of a definition, counts no rows.
+_ALTERED = """
+SELECT relation::regclass FROM pg_locks
+WHERE pid = pg_backend_pid() AND locktype = 'relation' AND mode = 'AccessExclusiveLock'"""
 
 
 def stored_url(url: str) -> str:
@@ -107,9 +111,9 @@ def _delete(
     if after != before - theirs:
         raise InputError(
             f"Through a foreign key, a trigger or a rule, the delete would reach other people's rows of "
-            f"{table.table!r}. {UNCHANGED} Unlink those rows first."
+            f"{table.table!r}, or leave copies there. {UNCHANGED} Unlink those rows, or disable the trigger."
         )
-    if changed := sorted(_writes(session, family) - written):
+    if changed := sorted({*(_writes(session, family) - written), *session.column(_ALTERED)}):
         _allow(
             f"Through a foreign key, a trigger or a rule, the delete also writes to {listing(changed)}",
             accept,
