@@ -5,6 +5,7 @@ This one takes pages of rows on its standard input. It then opens the store anew
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -79,7 +80,7 @@ def _received(pipe: IO[bytes]) -> Iterator[list[ChromaRow]]:
 
 def _end_with_parent(watched: int) -> None:
     os.read(watched, 1)
-    os._exit(1)
+    signal.raise_signal(signal.SIGKILL)
 
 
 def _main(watched: str, folder: str, *listed: str) -> None:
@@ -91,7 +92,6 @@ def _main(watched: str, folder: str, *listed: str) -> None:
             client.add(collection, page)
     with client.collection_in(Path(folder), Listed(*listed)) as collection:
         _send(client.pages(collection), results)
-    os._exit(0)
 
 
 if __name__ == "__main__":
