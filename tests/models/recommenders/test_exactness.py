@@ -127,12 +127,12 @@ def test_the_weights_are_those_of_the_formula(tmp_path, monkeypatch, model):
 
 
 @pytest.mark.slow
-def test_the_inverse_does_not_depend_on_the_threads():
+def test_the_weights_do_not_depend_on_the_threads():
     x = (np.random.default_rng(0).random((300, 700)) < 0.1).astype(float)
     found = []
     for threads in (1, 1, 2):  # The first call loads SciPy's BLAS.
         with threadpool_limits(threads):
-            found.append(ease._inverse((x.T @ x).astype(np.int32), 5).tobytes())
+            found.append(ease._weights((x.T @ x).astype(np.float64), 5).tobytes())
     assert len(set(found)) == 1
 
 

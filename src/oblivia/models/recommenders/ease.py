@@ -2,10 +2,12 @@
 
 With X the 0/1 table of people by items, G = XᵀX, P = (G + λI)⁻¹, and the weights are I − P / diag(P), column
 by column. G is whole numbers, so subtracting some people gives the very G of the others, and then the same
-solve gives the same bytes. Only the upper triangle of G is ever read.
+solve gives the same bytes. Only the upper triangle of G is ever read, and doubles hold it exactly.
 """
 
+import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +23,7 @@ from oblivia.models.recommenders.rankers import EaseRanker
 from oblivia.tables.arrow.arrays import Array, keep
 from oblivia.tables.cells.ids import is_anonymous
 
-_STRIP = 128
+_STRIP, _MOST_THREADS = 192, 8
 
 
 class EaseLearner(RecommenderLearner):
@@ -48,8 +50,9 @@ class EaseLearner(RecommenderLearner):
             )
 
     def _build(self, job: Job, baskets: Baskets, items: int) -> Arrays:
-        gram = np.zeros((items, items), np.int32)
-        _count(gram, baskets, sign=1)
+        gram = np.zeros((items, items))
+        for codes, pairs in Pairs(baskets, items).blocks(np.arange(items)):
+            gram[np.repeat(codes, np.diff(pairs.indptr)), pairs.indices] = pairs.data
         return self._solved(job, gram)
 
     def _downdate(self, job: Job, change: Shrinkage, items: int) -> tuple[Arrays, Array]:
@@ -57,51 +60,57 @@ class EaseLearner(RecommenderLearner):
         _count(gram, change.before, sign=-1)
         _count(gram, change.after, sign=1)
         if not (stays := gram.diagonal() > 0).all():
-            gram = gram[stays].compress(stays, axis=1)
+            gram = gram[np.ix_(stays, stays)]
         return self._solved(job, gram), stays
 
     def _solved(self, job: Job, gram: Array) -> Arrays:
-        job.files.put(self.tally, save({"pairs": np.concatenate([row[at:] for at, row in enumerate(gram)])}))
-        return {"weights": _weights(_inverse(gram, self._options.penalty))}
+        triangle = np.concatenate([row[at:] for at, row in enumerate(gram)], dtype=np.int32, casting="unsafe")
+        job.files.put(self.tally, save({"pairs": triangle}))
+        return {"weights": _weights(gram, self._options.penalty)}
 
 
 def _count(gram: Array, baskets: Baskets, *, sign: int) -> None:
-    for codes, pairs in Pairs(baskets, len(gram)).blocks(np.flatnonzero(baskets.popularity(len(gram)))):
-        gram[np.repeat(codes, np.diff(pairs.indptr)), pairs.indices] += sign * pairs.data
+    """A basket at a time, which for a request is quicker than importing sparse matrices."""
+    for codes in np.split(baskets.codes, baskets.starts[1:-1]):
+        gram[np.ix_(codes, codes)] += sign
 
 
 def _unpacked(triangle: Array, items: int) -> Array:
-    gram, start = np.zeros((items, items), np.int32), 0
+    gram, start = np.zeros((items, items)), 0
     for at, row in enumerate(gram):
         row[at:] = triangle[start : start + items - at]
         start += items - at
     return gram
 
 
-def _inverse(gram: Array, penalty: float) -> Array:
-    """The upper triangle of P. To LAPACK, which reads by columns, that is the lower one of the transpose."""
-    from scipy.linalg.lapack import dpotrf, dpotri
+def _weights(gram: Array, penalty: float) -> Array:
+    """It uses up `gram`. To LAPACK, which reads by columns, its upper triangle is the lower one."""
+    from scipy.linalg.lapack import dpotrf, dtrtri
 
-    matrix = gram.astype(np.float64, order="C")
-    matrix[np.diag_indices(len(matrix))] += penalty
-    # Rounding depends on how threads split the work. SciPy has its own BLAS, which is loaded only now.
+    gram[np.diag_indices(len(gram))] += penalty
+    # Rounding depends on how BLAS's threads split the work. SciPy has its own BLAS, which is loaded only now.
     with threadpool_limits(1, user_api="blas"):
-        result, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+        factor, failed = dpotrf(gram.T, lower=True, overwrite_a=True)
         if not failed:
-            result, failed = dpotri(result, lower=True, overwrite_c=True)
-    if failed:
-        raise UnfitError("The penalty is too small for the counts of these items.", "Raise it with --param.")
-    return np.asarray(result.T)
+            factor, failed = dtrtri(factor, lower=True, overwrite_c=True)
+        if failed:
+            raise UnfitError(
+                "The penalty is too small for the counts of these items.", "Raise it with --param."
+            )
+        return _weights_of(factor.T)
 
 
-def _weights(upper: Array) -> Array:
-    """A strip at a time, since a whole transpose would miss the cache, and double the memory."""
-    weights, scale = np.empty(upper.shape, np.float32), -1 / upper.diagonal()
-    for start in range(0, len(upper), _STRIP):
-        strip = slice(start, start + _STRIP)
-        corner = np.triu(upper[strip, strip], 1)
-        upper[strip, strip] = corner + corner.T
-        weights[strip, start:] = upper[strip, start:] * scale[start:]
-        weights[start:, strip] = upper[strip, start:].T * scale[strip]
+def _weights_of(root: Array) -> Array:
+    """P is the upper triangular `root` times its transpose. No strip depends on the number of cores."""
+    weights, scale = np.empty(root.shape, np.float32), -1 / np.einsum("ij,ij->i", root, root)
+
+    def fill(start: int) -> None:
+        strip, end = slice(start, start + _STRIP), start + _STRIP
+        part = root[:end, start:] @ root[strip, start:].T
+        weights[:end, strip] = part * scale[strip]
+        weights[strip, :start] = part[:start].T * scale[:start]
+
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        list(pool.map(fill, range(0, len(root), _STRIP)))
     np.fill_diagonal(weights, 0)
     return weights
