@@ -12,6 +12,9 @@ from oblivia.forgetting.methods import METHODS
 NEEDS_AN_EXTRA = {"oblivia.agents.kernel"}
 NEEDS_AN_EXTRA |= {f"oblivia.tables.databases.{name}" for name in ["postgresql", "postgresql_connection"]}
 NEEDS_AN_EXTRA |= {
+    f"oblivia.indexes.pgvector.{name}" for name in ["catalogue", "owners", "purging", "session", "store"]
+}
+NEEDS_AN_EXTRA |= {
     f"oblivia.censoring.text.{name}"
     for name in ["contact", "contrasts", "fill", "hints", "looks", "regions", "search"]
 }
