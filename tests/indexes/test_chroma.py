@@ -125,6 +125,7 @@ def test_a_copy_is_no_trace_in_a_kept_row_and_is_one_in_another_collection(store
     outcome = attach(store).forget(people=[GONE])
     assert outcome.guarantee == guarantee
     assert any("another collection" in limit for limit in outcome.limits) == (name == "faq")
+    assert not any("outside this index" in limit for limit in outcome.limits)  # The search cannot tell where.
     assert "copy" in plain(rows_in(store, name))
 
 

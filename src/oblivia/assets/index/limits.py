@@ -10,8 +10,8 @@ GAPS: dict[Gap, str] = {
     "write-ahead log, statistics, replicas and backups are out of reach, and may still hold deleted rows.",
     "blind": "Some erased rows could not be found in the store's files even beforehand, so the search "
     "does not show that they are gone.",
-    "elsewhere": "Some vectors or texts of the erased rows are still in the store's files outside this "
-    "index, as in another collection. Those were not erased.",
+    "elsewhere": "Some vectors or texts of the erased rows are still in the store's files, as in "
+    "another collection. Those were not erased.",
     "unsearched": "Some of the rows had left the store by other means after the work began, so their bytes "
     "could not be searched for.",
     "partly": "Some vectors or texts could not be seen in the files beforehand, as when a store compresses "
@@ -20,9 +20,8 @@ GAPS: dict[Gap, str] = {
 WEAKER_BEFORE = "An earlier answer to one of these people was attested, and what it left may still be there."
 _REBUILT = "The index was built anew from the rows that remain, and its old files were deleted."
 _SEARCHED = (
-    "The store's files were searched for the vectors and texts of the erased rows, before and afterwards. "
-    "What "
-    "is too short to tell, or is in a kept row too, does not count."
+    "The files that hold the index were searched for the vectors and texts of the erased rows, before and "
+    "afterwards. What is too short to tell, or is in a kept row too, does not count."
 )
 _NONE_LEFT = "Each erased row was found beforehand, and nothing of them afterwards."
 _OUT_OF_REACH = (
