@@ -4,6 +4,7 @@ import errno
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
 
@@ -25,9 +26,15 @@ FLUSHED = {"hnsw": {"sync_threshold": 50, "batch_size": 10, "ef_search": 77, "ma
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
+def original(tmp_path_factory, pytestconfig):
     folder = tmp_path_factory.mktemp("chroma")
-    build(folder, [row | {"customer": "none"} for row in tickets(70, seed=1)], "faq", configuration=FLUSHED)
+    # Chroma writes stale memory into a new index, and this process has seen the rows that are to be erased.
+    code = (
+        "import sys; from tests.indexes.chroma_stores import build, tickets; "
+        "rows = [row | {'customer': 'none'} for row in tickets(70, seed=1)]; "
+        f"build(sys.argv[1], rows, 'faq', configuration={FLUSHED})"
+    )
+    subprocess.run([sys.executable, "-c", code, folder], cwd=pytestconfig.rootpath, check=True)
     return build(folder, ROWS, configuration=FLUSHED, metadata={"team": "support"})
 
 
@@ -318,3 +325,4 @@ def test_hidden_rows_are_purged_from_an_empty_collection_and_for_a_repeated_requ
         assert traces_in(store, THEIRS) != (0, 0)
         outcome = attach(store).forget(people=[GONE], missing="record")
         assert ((outcome.not_found, outcome.already_erased), traces_in(store, THEIRS)) == (answers, (0, 0))
+    assert attach(store).forget(people=[GONE], dry_run=True).method == outcome.method == "rebuild"
