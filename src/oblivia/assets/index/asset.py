@@ -1,7 +1,6 @@
 """Erasing people from an index, in the order that survives a kill."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -57,15 +56,13 @@ class IndexAsset(Asset[IndexEffect]):
         return StoreHolder(self.snapshot, self.store)
 
     def erase(self, named: Resolution, policy: Policy, *, dry_run: bool = False) -> IndexEffect:
-        """A store that has no rows of someone may only be hiding them, so it is rebuilt for them too."""
-        if dry_run or not (named.held or named.not_found or named.earlier):
+        if dry_run or not _needs_rebuild(named):
             return self._planned(named, dry_run=dry_run)
         trust.require(self.snapshot, code_of(self.settings.service))
-        with ExitStack() as work:
-            work.enter_context(paused(self.settings.service))
-            prepared = work.enter_context(
-                self.store.preparing(named.held, self.files.draft, accept=policy.accept)
-            )
+        with (
+            paused(self.settings.service),
+            self.store.preparing(named.held, self.files.draft, accept=policy.accept) as prepared,
+        ):
             intents = self._intents(named, prepared)
             gaps = frozenset({*prepared.gaps, *(gap for one in intents.values() for gap in one.gaps)})
             _check_required(policy, gaps)
@@ -161,8 +158,7 @@ class IndexAsset(Asset[IndexEffect]):
         elif twinned:
             warn(
                 f"{sum(map(census.__getitem__, twinned)):,} row(s) of the index are under ids that are "
-                "loosely "
-                "equal to an erased one. Count them with --twins erase."
+                "loosely equal to an erased one. Count them with --twins erase."
             )
         if back:
             rows = sum(map(census.__getitem__, back))
@@ -188,11 +184,11 @@ class IndexAsset(Asset[IndexEffect]):
         return guarantee_of(self.store.gaps)
 
     def _planned(self, named: Resolution, *, dry_run: bool) -> IndexEffect:
-        census, intents = self.holder.census if named.held else {}, self.holder.intents if named.held else {}
+        holder = self.holder
         return IndexEffect(
-            rows=sum(census.get(person) or intents[person].rows for person in named.held),
+            rows=sum(holder.census[person] or holder.intents[person].rows for person in named.held),
             people=len(named.held),
-            method=REBUILD if named.held or named.not_found else NO_METHOD,
+            method=REBUILD if _needs_rebuild(named) else NO_METHOD,
             guarantee=self._best,
             only_planned=dry_run,
         )
@@ -214,6 +210,11 @@ class IndexAsset(Asset[IndexEffect]):
             is_done = bool(earlier and earlier.is_done and not prepared.rows[person])
             intents[person] = Intent(rows=rows, gaps=tuple(sorted(gaps)), mark=prepared.mark, is_done=is_done)
         return intents
+
+
+def _needs_rebuild(named: Resolution) -> bool:
+    """A store that has no rows of someone may only be hiding them, so it is rebuilt for them too."""
+    return bool(named.held or named.not_found or named.earlier)
 
 
 def _near_among(people: list[str], held: Iterable[str]) -> set[str]:
