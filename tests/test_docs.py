@@ -41,16 +41,37 @@ def test_every_block_runs(page, real_data, tmp_path, monkeypatch):
             assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
 
 
+def prose(page):
+    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+
+
+def links(page):
+    """Each as the file and the anchor that it leads to."""
+    found = re.findall(r'(?:\]\(|src=")(?!https?://)([^)#"]*)#?([^)"]*)', prose(page))
+    return [((page.parent / file).resolve() if file else page, anchor) for file, anchor in found]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere_and_blocks_name_their_language(page):
     text = page.read_text(encoding="utf-8")
-    targets = re.findall(r"\]\((?!https?://|#)([^)#]+)", BLOCK.sub("", text))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    assert [file for file, _ in links(page) if not file.exists()] == []
+    assert [
+        (file.name, anchor)
+        for file, anchor in links(page)
+        if anchor not in ("", *(anchors(file) if anchor else ()))
+    ] == []
     assert {language for _, language, _ in BLOCK.findall(text)} <= {"sh", "python", "text", "json", "csv"}
 
 
 def test_the_tests_that_the_guarantees_cite_exist():
-    cited = set(re.findall(r"`(test_\w+)`", (ROOT / "docs" / "guarantees.md").read_text(encoding="utf-8")))
+    cited = set(
+        re.findall(r"`(test_\w+)`", (ROOT / "docs/reference/guarantees.md").read_text(encoding="utf-8"))
+    )
     sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert len(cited) > 30
     assert cited - set(re.findall(r"^ *def (test_\w+)", sources, re.MULTILINE)) == set()

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from oblivia.report.page import write_report
     from oblivia.report.receipt_page import write_receipt
     from oblivia.report.register import write_register
+    from oblivia.sample.writing import write_sample
     from oblivia.tables.databases.database import Database
     from oblivia.tables.options import ReadOptions
     from oblivia.unlearning.api import unlearn
@@ -79,6 +80,7 @@ __all__ = [
     "write_receipt",
     "write_register",
     "write_report",
+    "write_sample",
 ]
 
 _MODULES = {
@@ -103,6 +105,7 @@ _MODULES = {
     "report.receipt_page": ("write_receipt",),
     "report.page": ("write_report",),
     "report.register": ("write_register",),
+    "sample.writing": ("write_sample",),
     "unlearning.api": ("unlearn",),
     "models.ridge.estimator": ("ExactRidgeClassifier", "ExactRidgeRegressor"),
     "workspace.agent": ("AgentWorkspace",),

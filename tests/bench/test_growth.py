@@ -19,6 +19,7 @@ def test_every_command_that_takes_input_is_measured():
     measured = {step.name.split(" -")[0] for step in every}
     assert {" ".join(words) for words, command in commands() if command.default_command} - measured == {
         "demo",
+        "sample",
         "reproduce",  # Its sizes are its own, whatever the data.
         "serve",  # It never ends.
     }

@@ -25,6 +25,7 @@ _STANDARD_OUTPUT = {"/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"}
 # Name, module and attribute under cli.commands, and summary. A module loads only when its command runs.
 COMMANDS = (
     ("demo", "demo:demo", "Train, erase, audit and check a receipt, on sample data."),
+    ("sample", "sample:sample", "Write a made-up shop's tables, to try the other commands on."),
     ("train", "train:train", "Make a workspace and train its model."),
     ("forget", "forget:forget", "Erase people or rows, audit the result and sign a receipt."),
     ("predict", "use:predict", "Predict with the current model."),

@@ -1,0 +1,1 @@
+"""The made-up shop on which the manual's examples run."""
