@@ -1,7 +1,10 @@
-"""Accuracy on every held-out row of Diabetes, beside gradient boosting trained on the same people."""
+"""Accuracy on every held-out row of Diabetes, beside LightGBM trained on the same people."""
 
 import tempfile
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
 
 from benchmarks.workspace import boosting, diabetes
 from benchmarks.workspace.diabetes import LABEL, PERSON
@@ -22,18 +25,22 @@ def heldout_people(workspace: Workspace) -> set[str]:
 
 def run(page):
     three = boosting.read(diabetes.path())
-    two = three.assign(**{LABEL: three[LABEL].where(three[LABEL] == "NO", "YES")})
+    returned = pa.array(np.where(three[LABEL].to_numpy() == "NO", "NO", "YES"))
+    two = three.drop_columns(LABEL).append_column(LABEL, returned)
     lines, targets = [], []
     for name, rows, wanted in (("NO, >30 or <30", three, 0.57), ("Readmitted or not", two, 0.635)):
         with tempfile.TemporaryDirectory() as folder:
             workspace = Workspace.create(Path(folder, "ws"), rows, **diabetes.OPTIONS)
-            unseen = rows[PERSON].isin(heldout_people(workspace))
-            truth = rows[LABEL][unseen].to_numpy()
-            ours = (workspace.predict(rows[unseen])["prediction"].to_pylist() == truth).mean()
-        theirs = boosting.fit(rows[~unseen]).score(rows[unseen].drop(columns=boosting.NO_FEATURES), truth)
+            heldout = heldout_people(workspace)
+            unseen = np.array([person in heldout for person in rows[PERSON].to_pylist()])
+            truth = rows[LABEL].to_numpy()[unseen]
+            ours = (workspace.predict(rows.filter(unseen))["prediction"].to_numpy() == truth).mean()
+        inputs, categories, labels = boosting.encode(rows)
+        chances = boosting.fit(inputs[~unseen], categories, labels[~unseen]).predict(inputs[unseen])
+        theirs = ((chances.argmax(axis=1) if chances.ndim == 2 else chances > 0.5) == labels[unseen]).mean()
         lines.append(
             (name, f"{len(truth):,}", f"{(truth == 'NO').mean():.3f}", f"{ours:.3f}", f"{theirs:.3f}")
         )
         targets.append((f"{name}: at least {wanted}", f"{ours:.3f}", ours >= wanted))
-    page.table(["Label", "Held-out rows", "Always NO", "`ridge`", "Gradient boosting"], lines)
+    page.table(["Label", "Held-out rows", "Always NO", "`ridge`", "LightGBM"], lines)
     page.targets(*targets)

@@ -1,4 +1,4 @@
-"""What a user does today: read the table, drop the people, and refit gradient boosting.
+"""What a user does today: read the table with pyarrow, drop the people, and fit 100 rounds of LightGBM.
 
 As a script: boosting.py TABLE IDS
 """
@@ -6,28 +6,43 @@ As a script: boosting.py TABLE IDS
 import sys
 from pathlib import Path
 
-import pandas as pd
-from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
+import lightgbm
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-NO_FEATURES = ["encounter_id", "patient_nbr", "readmitted"]
+PERSON, LABEL, IGNORED = "patient_nbr", "readmitted", "encounter_id"
 
 
 def read(path):
-    return pd.read_csv(path, dtype={"patient_nbr": str}, keep_default_na=False, low_memory=False)
+    return pa.csv.read_csv(path, convert_options=pa.csv.ConvertOptions(column_types={PERSON: pa.string()}))
 
 
-def fit(rows):
-    codes = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
-    columns = make_column_transformer(
-        (codes, make_column_selector(dtype_exclude="number")), remainder="passthrough"
-    )
-    model = make_pipeline(columns, HistGradientBoostingClassifier(random_state=0))
-    return model.fit(rows.drop(columns=NO_FEATURES), rows["readmitted"])
+def numbers(column):
+    if pa.types.is_string(column.type):
+        column = column.combine_chunks().dictionary_encode().indices
+    return column.to_numpy()
+
+
+def encode(rows):
+    """The inputs, which of them are categories, and the classes."""
+    columns = rows.drop_columns([PERSON, LABEL, IGNORED]).columns
+    categories = [place for place, column in enumerate(columns) if pa.types.is_string(column.type)]
+    return np.array(list(map(numbers, columns)), np.float32).T, categories, numbers(rows[LABEL])
+
+
+def fit(inputs, categories, labels):
+    classes = int(labels.max()) + 1
+    task = {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+    rows = lightgbm.Dataset(inputs, labels, categorical_feature=categories)
+    return lightgbm.train(task | {"verbosity": -1}, rows, 100)
+
+
+def refit(table, ids):
+    everyone, leaving = read(table), pa.array(Path(ids).read_text().split())
+    return fit(*encode(everyone.filter(pc.invert(pc.is_in(everyone[PERSON], leaving)))))
 
 
 if __name__ == "__main__":
-    everyone = read(sys.argv[1])
-    fit(everyone[~everyone["patient_nbr"].isin(Path(sys.argv[2]).read_text().split())])
+    refit(*sys.argv[1:])

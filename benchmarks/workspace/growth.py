@@ -97,7 +97,7 @@ def show(page, story: Story, usual: Times, larger: dict[str, Times]) -> list[str
                 cell = f"**{cell}**"
             cells.append(cell)
         rows.append((f"`{step.name}`", f"{base:.3f}", *cells))
-    page.table([story.title, "Usual, s", *(f"{FACTOR} × {axis}" for axis in larger)], rows)
+    page.detail.table([story.title, "Usual, s", *(f"{FACTOR} × {axis}" for axis in larger)], rows)
     return steep
 
 

@@ -1,10 +1,12 @@
 """The figures of `workspace.scale` once more, at 10,000,000 rows."""
 
-from benchmarks.workspace.scale import measure, show
+from benchmarks.workspace.scale import batch_target, measure, show
 
 TIMED = True
 ROWS = 10_000_000
 
 
 def run(page):
-    show(page, {ROWS: measure(ROWS)})
+    figures = measure(ROWS)
+    show(page, {ROWS: figures})
+    page.targets(batch_target(ROWS, figures))

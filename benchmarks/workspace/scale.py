@@ -24,6 +24,7 @@ class Figures(NamedTuple):
     products: float
     one: float
     forty: float
+    thousand: float
     twin: float
     disk_megabytes: float
 
@@ -39,7 +40,7 @@ def product_seconds(model: Ridge, rows: int) -> float:
 
 
 def measure(rows: int) -> Figures:
-    people = diabetes.some_people(diabetes.table().head(rows), 200)
+    people = diabetes.some_people(diabetes.table().head(rows), 3200)
     with tempfile.TemporaryDirectory() as folder:
         path, data = Path(folder, "ws"), diabetes.write_tiled(Path(folder, "data"), rows)
         train = measure_process(OBLIVIA, "train", data, "-w", path, *diabetes.FLAGS)
@@ -49,39 +50,34 @@ def measure(rows: int) -> Figures:
             return measure_process(OBLIVIA, "forget", "-w", path, *flags, "--person", *ids).seconds
 
         one, forty = median(request(1) for _ in range(5)), median(request(40) for _ in range(3))
+        thousand = median(request(1000) for _ in range(3))
         twin = median(request(1, "--twins", "erase", zeros="00") for _ in range(5))
         status, model = Workspace(path).status(), Workspace(path).export(Path(folder, "out"))
         products = product_seconds(Ridge.from_bytes(model.read_bytes()), status.rows - status.heldout_rows)
-        return Figures(
-            train, products, one, forty, twin, sum(file.stat().st_size for file in path.rglob("*")) / 2**20
-        )
+        disk = sum(file.stat().st_size for file in path.rglob("*")) / 2**20
+        return Figures(train, products, one, forty, thousand, twin, disk)
 
 
 def show(page, figures: dict[int, Figures]) -> None:
+    lines = {
+        "`train`, s": lambda f: f"{f.train.seconds:.1f}",
+        "Its matrix products alone, s": lambda f: f"{f.products:.1f}",
+        "Its peak memory, MB": lambda f: f"{f.train.peak_megabytes:,.0f}",
+        "The workspace on disk, MB": lambda f: f"{f.disk_megabytes:,.0f}",
+        "`forget`, 1 person, s": lambda f: f"{f.one:.2f}",
+        "`forget`, 1 person by a twin, s": lambda f: f"{f.twin:.2f}",
+        "`forget`, 40 people, s": lambda f: f"{f.forty:.2f}",
+        "`forget`, 1,000 people, s": lambda f: f"{f.thousand:.1f}",
+    }
     page.table(
-        [
-            "Rows",
-            "`train`, s",
-            "Its products, s",
-            "Peak MB",
-            "Disk MB",
-            "`forget` 1, s",
-            "`forget` 40, s",
-            "By a twin, s",
-        ],
-        [
-            (
-                *(
-                    f"{rows:,}",
-                    f"{f.train.seconds:.1f}",
-                    f"{f.products:.1f}",
-                    f"{f.train.peak_megabytes:,.0f}",
-                ),
-                *(f"{f.disk_megabytes:,.0f}", f"{f.one:.2f}", f"{f.forty:.2f}", f"{f.twin:.2f}"),
-            )
-            for rows, f in figures.items()
-        ],
+        ["", *(f"{rows:,} rows" for rows in figures)],
+        [(name, *map(cell, figures.values())) for name, cell in lines.items()],
     )
+
+
+def batch_target(rows: int, figures: Figures) -> tuple[str, str, bool]:
+    share = figures.thousand / figures.train.seconds
+    return f"1,000 people cost at most 0.2 of `train` at {rows:,} rows", f"{share:.2f}", share <= 0.2
 
 
 def run(page):
@@ -96,6 +92,7 @@ def run(page):
         ("`forget` slows at most 1.5 times for 10 times the rows", f"{slowing:.2f} times", slowing <= 1.5),
         ("So does one that must find a twin", f"{by_twin:.2f} times", by_twin <= 1.5),
         ("`forget` is 50 times faster than `train` at 1,000,000 rows", f"{lead:.0f} times", lead >= 50),
+        batch_target(1_000_000, large),
         ("`train` slows at most 11 times for 10 times the rows", f"{growth:.1f} times", growth <= 11),
         (
             "`train` takes at most 2 times its products at 1,000,000 rows",

@@ -186,6 +186,18 @@ assert not {{"torch", "scipy", "sklearn", "pandas", "matplotlib"}} & set(sys.mod
     assert done.returncode == 0, done.stderr.decode()
 
 
+def test_a_request_for_a_person_loads_no_reader_of_tables(cli, data, tmp_path):
+    cli("train", data, "-w", tmp_path / "ws", *TRAIN)
+    code = """
+import sys
+from oblivia.cli import main
+assert main(["forget", "-w", "ws", "--person", "P00001"]) == 0
+assert not {"oblivia.tables.raw.layout", "oblivia.tables.writing"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
 def test_the_demo_tells_a_true_story(cli):
     story = cli("demo", "--json").json
     assert story["audit_before"]["verdict"] == "not-forgotten"

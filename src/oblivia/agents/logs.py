@@ -12,8 +12,8 @@ from oblivia.agents.space import MAX_SIZE, Floats, Integers
 from oblivia.core.errors import InputError, warn
 from oblivia.tables.arrow.arrays import distinct
 from oblivia.tables.cells.ids import sound_ids
-from oblivia.tables.options import ReadOptions
-from oblivia.tables.stream import Source, find_column, numbers, read_table
+from oblivia.tables.options import ReadOptions, Source
+from oblivia.tables.stream import find_column, numbers, read_table
 
 COLUMNS = ("person", "episode", "step", "state", "action", "reward", "next_state")
 TERMINATED = "terminated"

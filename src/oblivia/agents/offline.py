@@ -21,8 +21,7 @@ from oblivia.agents.space import END, ActionTable, Floats, Space, check_size
 from oblivia.core.errors import InputError
 from oblivia.core.evidence import Guarantee
 from oblivia.core.records import Record
-from oblivia.tables.options import ReadOptions
-from oblivia.tables.stream import Source
+from oblivia.tables.options import ReadOptions, Source
 
 _PROMISE = Promise(
     mode="offline",

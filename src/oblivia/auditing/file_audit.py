@@ -13,8 +13,7 @@ from oblivia.auditing.score_table import ScoreTable
 from oblivia.core.errors import InputError
 from oblivia.core.files import PathLike
 from oblivia.core.results import with_warnings
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.stream import Source
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.targets.scores import Shadows
 
 

@@ -18,8 +18,8 @@ from oblivia.tables.arrow.arrays import distinct, matches
 from oblivia.tables.cells.ids import sound_ids
 from oblivia.tables.cells.losses import parse_losses
 from oblivia.tables.cells.values import find_column, label_key, match_column, numbers
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.stream import Source, open_table
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
+from oblivia.tables.stream import open_table
 from oblivia.targets.scores import (
     Floats,
     Indices,

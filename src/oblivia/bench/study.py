@@ -27,9 +27,8 @@ from oblivia.networks.inputs import network_encoder, network_inputs, network_sha
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.runtime import Device, resolve_device
 from oblivia.tables.arrow.arrays import take
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.rows import open_rows
-from oblivia.tables.sources import Source
 from oblivia.targets.checks import check_trainable
 from oblivia.unlearning.policy import Policy
 

@@ -10,8 +10,8 @@ from oblivia.censoring.tables.censor import TableCensor
 from oblivia.core.errors import InputError
 from oblivia.core.files import PathLike
 from oblivia.core.results import with_warnings
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.sources import Source, path_of
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
+from oblivia.tables.sources import path_of
 
 if TYPE_CHECKING:
     from oblivia.censoring.pictures.censor import PictureCensor

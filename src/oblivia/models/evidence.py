@@ -40,6 +40,7 @@ def score_sets(
     job: "Job",
     erased: "Erased",
     unseen_outputs: Outputs | None = None,
+    member_outputs: Outputs | None = None,
 ) -> ScoreSets | str:
     """The model's scores for an audit, or a sentence on why there are none."""
     if not len(erased.training):
@@ -59,4 +60,6 @@ def score_sets(
         )
 
     members = job.target.scored(job.rows.sample(MEMBERS))
-    return ScoreSets(scores(erased.training), scores(members), scores(erased.unseen, unseen_outputs))
+    return ScoreSets(
+        scores(erased.training), scores(members, member_outputs), scores(erased.unseen, unseen_outputs)
+    )

@@ -85,6 +85,8 @@ class Trained:
     """Whether the model was built anew from all the rows, which ends the effect of earlier approximations."""
     heldout_outputs: Outputs | None = None
     """The outputs for the held-out sample, if the learner has them anyway."""
+    member_outputs: Outputs | None = None
+    """Likewise for the sample of members."""
     finding: Finding | None = None
     """None leaves the audit to the workspace, where it blocks nothing."""
     overridden: tuple[str, ...] = ()

@@ -17,7 +17,7 @@ SHORTEST_LENGTH = 3
 _LONGEST_SPAN, _MOST_WORDS = 128, 4
 _UNMISTAKABLE_DIGITS = 7
 # Chinese, Japanese and Korean put no spaces round a name, so each of their characters is a token.
-_TOKEN = re.compile(r"\d+|[A-Z]*[^\W\d_A-Z\u3040-\u9fff\uac00-\ud7af]+|[A-Z]+|\S")
+_TOKEN = r"\d+|[A-Z]*[^\W\d_A-Z\u3040-\u9fff\uac00-\ud7af]+|[A-Z]+|\S"  # Slow to compile.
 _JOINED_BEFORE = re.compile(r"[A-Za-z0-9][-/._]?\Z")
 _JOINED_AFTER = re.compile(r"[-/._]?[A-Za-z0-9]")
 
@@ -93,7 +93,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
     """Every run of tokens that could be an id. Each stretch between earlier strikes is taken by itself."""
     offset = 0
     for stretch in text.split(STRUCK):
-        tokens = [token.span() for token in _TOKEN.finditer(stretch)]
+        tokens = [token.span() for token in re.finditer(_TOKEN, stretch)]
         for first, (start, _) in enumerate(tokens):
             words, last = 1, start
             for begin, end in tokens[first : first + _LONGEST_SPAN]:

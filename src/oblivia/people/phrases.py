@@ -9,10 +9,11 @@ from urllib.parse import unquote
 from oblivia.people.characters import Translation
 from oblivia.people.twins import fold
 
+# Ranges of Unicode take milliseconds to compile, so that is left to their first use.
 _CHINESE_AND_JAPANESE = "\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # With Thai, Lao, Tibetan, Burmese and Khmer, and Korean, which joins its particles to a name.
-_UNSPACED = re.compile(f"[{_CHINESE_AND_JAPANESE}\u0e00-\u109f\u1780-\u17ff\uac00-\ud7af]")
-_OPTIONAL_SPACE = re.compile(f" (?<=[{_CHINESE_AND_JAPANESE}] )(?=[{_CHINESE_AND_JAPANESE}])")
+_UNSPACED = f"[{_CHINESE_AND_JAPANESE}\u0e00-\u109f\u1780-\u17ff\uac00-\ud7af]"
+_OPTIONAL_SPACE = f" (?<=[{_CHINESE_AND_JAPANESE}] )(?=[{_CHINESE_AND_JAPANESE}])"
 _SPACE = "\0"
 """The token for white space. No folded text has it."""
 
@@ -58,13 +59,13 @@ def words_in(text: str) -> list[str]:
 
 def _tokens(folded: str) -> tuple[str, ...]:
     """The words, and each character between them."""
-    return tuple(_OPTIONAL_SPACE.sub("", folded).translate(_TOKENS).split())
+    return tuple(re.sub(_OPTIONAL_SPACE, "", folded).translate(_TOKENS).split())
 
 
 def _as_word(character: str) -> str:
     """A vowel sign or an accent is a part of its word. An emoji counts as a word by itself."""
     kind = unicodedata.category(character)
-    if kind == "So" or (kind[0] in "LMN" and _UNSPACED.match(character)):
+    if kind == "So" or (kind[0] in "LMN" and re.match(_UNSPACED, character)):
         return f" {character} "
     # Unicode counts one of its apostrophes as a letter.
     return character if kind[0] in "LMN" and character != "\u02bc" else " "

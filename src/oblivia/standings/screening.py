@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from oblivia.bookkeeping.barring import Barred
 from oblivia.core.errors import InputError, warn
 from oblivia.tables.arrow.arrays import distinct
-from oblivia.tables.stray_rows import refuse_commented
 
 LaterTwins = Literal["erase"] | None
 
@@ -33,6 +32,8 @@ class Screen:
 
     def __call__(self, ids: pa.Array | pa.ChunkedArray, place: Callable[[int], str]) -> NDArray[np.bool_]:
         """`mark`, for rows that are to be kept, among which no erased id may hide behind a #."""
+        from oblivia.tables.stray_rows import refuse_commented
+
         refuse_commented(ids, self._barred.__contains__, place)
         return self.mark(ids, place)
 

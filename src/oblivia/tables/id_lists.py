@@ -9,9 +9,9 @@ from oblivia.core.errors import InputError, listing
 from oblivia.people.ids import IdKind
 from oblivia.tables.cells.ids import canonical_ids, sound_ids
 from oblivia.tables.cells.values import find_column
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.raw.layout import Line, Wanted, is_phrase, note_left_out, opening
-from oblivia.tables.sources import Source, open_raw
+from oblivia.tables.sources import open_raw
 from oblivia.tables.stream import TableStream
 
 _SHOWN_ROWS = 20

@@ -1,11 +1,14 @@
 """How to read a file, where the file itself does not say."""
 
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 from msgspec.structs import asdict, replace
 
 from oblivia.core.errors import InputError
 from oblivia.core.records import Record
+
+Source: TypeAlias = Any
+"""A path, "-" for standard input, a `Database`, a table in memory or, where rows are read, arrays."""
 
 
 class ReadOptions(Record, frozen=True, kw_only=True):

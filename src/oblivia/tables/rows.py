@@ -18,12 +18,12 @@ from oblivia.tables.cells.values import find_column, match_columns, plain_label
 from oblivia.tables.choosing import ColumnChoice, declared_types, with_split
 from oblivia.tables.dialects import dialect_of, respelled_columns
 from oblivia.tables.limits import BATCH_BYTES, MAX_PICTURE_SIDE
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.pictures.folders import classes, picture_folder, splits
 from oblivia.tables.roles import check_amounts, held_out
 from oblivia.tables.schema import RULES, ColumnType, HeldoutFrom, Schema, x_column
 from oblivia.tables.source_types import source_types
-from oblivia.tables.sources import Source, path_of
+from oblivia.tables.sources import path_of
 from oblivia.tables.stream import TableStream, open_table
 from oblivia.tables.tensors import ArrayPart, array_parts
 

@@ -9,14 +9,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 from oblivia.core.errors import InputError
 from oblivia.tables.damage import reading
 from oblivia.tables.databases.database import Database
 from oblivia.tables.databases.urls import is_url
 from oblivia.tables.limits import MAX_FILE_BYTES, MAX_LOADED_BYTES, check_limit, check_unpacked
-from oblivia.tables.options import ReadOptions
+from oblivia.tables.options import ReadOptions, Source
 from oblivia.tables.parquet.commit_logs import refuse_uncommitted
 from oblivia.tables.parquet.reader import open_parquet, open_parquet_folder
 from oblivia.tables.parquet.versioned import refuse_versioned
@@ -24,9 +24,6 @@ from oblivia.tables.raw.frames import open_frame
 from oblivia.tables.raw.layout import Block, RawTable, Wanted
 from oblivia.tables.raw.typed_tables import TypedTable
 from oblivia.tables.text.json_lines import is_json_lines, open_json_lines
-
-Source: TypeAlias = Any
-"""A path, "-" for standard input, a `Database`, a table in memory or, where rows are read, arrays."""
 
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
 SQLITE = b"SQLite format 3"

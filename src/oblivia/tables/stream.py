@@ -21,9 +21,9 @@ from oblivia.tables.cells.spelling import Dialect, Respeller
 from oblivia.tables.cells.values import column_key, find_column, numbers
 from oblivia.tables.damage import reading
 from oblivia.tables.limits import MAX_CELL_CHARACTERS, check_limit
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.raw.layout import PADDING, Block, RawTable, Reformatted, Wanted, numbered
-from oblivia.tables.sources import Source, open_raw
+from oblivia.tables.sources import open_raw
 from oblivia.tables.stray_rows import StrayRows
 
 __all__ = ["Source", "TableStream", "find_column", "numbers", "open_table", "read_table"]

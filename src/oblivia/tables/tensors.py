@@ -28,8 +28,9 @@ from oblivia.tables.limits import (
     check_limit,
     check_unpacked,
 )
+from oblivia.tables.options import Source
 from oblivia.tables.raw.walking import Walk
-from oblivia.tables.sources import ZIP, Source, path_of, unpacked
+from oblivia.tables.sources import ZIP, path_of, unpacked
 
 _IDX_IMAGES = re.compile(r"(.*)images([-.])idx\d(-ubyte(?:\.gz)?)")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -17,25 +17,20 @@ from oblivia.core.errors import InputError, ObliviaError, warn
 from oblivia.core.files import PathLike
 from oblivia.core.results import with_warnings
 from oblivia.ledger.entries import Entry
-from oblivia.ledger.log import (
-    Head,
-)
+from oblivia.ledger.log import Head
 from oblivia.ledger.receipts import Claim, Receipt
 from oblivia.people.ids import PersonId, as_ids, as_list, canonical
 from oblivia.register import requests
 from oblivia.register.deadlines import Regime
 from oblivia.register.records import Request, Submission
 from oblivia.register.register import shown_requests
-from oblivia.register.request_files import read_submissions
 from oblivia.standings.holder import Holder
 from oblivia.standings.present import PresentStanding, present_standings
 from oblivia.standings.resolving import Missing, Twins, check_not_found, named_ids, resolve
 from oblivia.store.snapshot import AssetKind, Snapshot
 from oblivia.store.store import Store
 from oblivia.tables.databases.database import Database
-from oblivia.tables.id_lists import IdList
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.sources import Source
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.unlearning.policy import Policy
 from oblivia.workspace import restoring, unbarring
 from oblivia.workspace.erasure import Answered, erase_people
@@ -44,6 +39,7 @@ from oblivia.workspace.unbarring import Unbarring
 
 if TYPE_CHECKING:
     from oblivia.standings.screening import LaterTwins
+    from oblivia.tables.id_lists import IdList
     from oblivia.workspace.scanning.results import Scan
 
 
@@ -94,6 +90,8 @@ class BaseWorkspace:
 
     def read_requests(self, source: Source, *, reading: ReadOptions = DEFAULT_OPTIONS) -> list[Submission]:
         """The same for `add_requests`, with any `received`, `regime` and `ticket` that the table gives."""
+        from oblivia.register.request_files import read_submissions
+
         return read_submissions(self._id_list(source, reading))
 
     def knows(self, people: Iterable[PersonId]) -> set[str]:
@@ -245,7 +243,9 @@ class BaseWorkspace:
 
         return self._look(look)
 
-    def _id_list(self, source: Source, reading: ReadOptions) -> IdList:
+    def _id_list(self, source: Source, reading: ReadOptions) -> "IdList":
+        from oblivia.tables.id_lists import IdList
+
         def held_among(texts: Iterable[str]) -> list[str]:
             return [text for text, held in self._look(lambda now: now.near(list(texts))).items() if held]
 

@@ -1,4 +1,7 @@
-"""`Workspace`: one Python call for each command on a trained model."""
+"""`Workspace`: one Python call for each command on a trained model.
+
+Start-up is most of a request, so the readers and writers of tables load only in the calls that use them.
+"""
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,12 +14,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pyarrow as pa
 from msgspec.structs import replace
 
-from oblivia.assets.model import configuring, training, trust
+from oblivia.assets.model import configuring, trust
 from oblivia.assets.model.asset import ModelAsset
 from oblivia.assets.model.configuring import Configuration
 from oblivia.assets.model.erasing.pooling import pooled_finding
 from oblivia.assets.model.erasing.words import phrases_of
-from oblivia.assets.model.exports import exporting
 from oblivia.assets.model.exports.card import card_of
 from oblivia.assets.model.exports.classifier import Classifier
 from oblivia.assets.model.format_1.upgrading import current_settings
@@ -42,16 +44,13 @@ from oblivia.people.ids import DeclaredKind, PersonId, declared_kind
 from oblivia.standings.resolving import Missing, Twins, check_options
 from oblivia.standings.screening import LaterTwins, Screen
 from oblivia.store.snapshot import Snapshot
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.rows import open_rows
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.schema import ColumnType
-from oblivia.tables.stream import Source
 from oblivia.targets.tasks import TASKS
 from oblivia.unlearning.policy import DEFAULT_BUDGET, Policy
 from oblivia.workspace import restoring
 from oblivia.workspace.base import BaseWorkspace
 from oblivia.workspace.erasure import conclude
-from oblivia.workspace.first_settings import first_settings, picture_side, split_of
 from oblivia.workspace.outcomes import outcome_of
 from oblivia.workspace.restoring import Restoration
 
@@ -147,6 +146,10 @@ class Workspace(BaseWorkspace):
             embed: A pretrained model's name or folder, or `auto`.
             trainer, preprocess: Your own training loop and input pipeline, for a PyTorch model.
         """
+        from oblivia.assets.model import training
+        from oblivia.tables.rows import open_rows
+        from oblivia.workspace.first_settings import first_settings, picture_side, split_of
+
         factory = model if callable(model) else None
         workspace = cls(
             path,
@@ -301,6 +304,9 @@ class Workspace(BaseWorkspace):
             types: With such an export, types to declare from now on, as for `create`.
             twins: With `erase`, also leave out the rows of ids that are loosely equal to an erased one.
         """
+        from oblivia.assets.model import training
+        from oblivia.workspace.first_settings import split_of
+
         for flag, given in {
             "--heldout": heldout,
             "--heldout-from": heldout_from,
@@ -325,6 +331,8 @@ class Workspace(BaseWorkspace):
     @with_warnings
     def retrain(self, *, prove: PathLike | None = None) -> Status:
         """Build the model anew from the present rows, which makes earlier approximate erasures exact."""
+        from oblivia.assets.model import training
+
         with self._change(prove) as asset:
             training.retrain(asset.change)
         return self.status()
@@ -376,6 +384,8 @@ class Workspace(BaseWorkspace):
 
     def export(self, output: PathLike) -> Path:
         """Write the model and `model.json` into a folder, and record that copy. Returns the model's path."""
+        from oblivia.assets.model.exports import exporting
+
         folder = self._outside(output)
         with self._change() as asset:
             return exporting.export(asset.change, folder)

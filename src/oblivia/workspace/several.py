@@ -12,13 +12,12 @@ from oblivia.core.results import with_warnings
 from oblivia.people.ids import PersonId, as_ids
 from oblivia.standings.resolving import Missing, Twins, unknown_error
 from oblivia.tables.cells.values import match_column
-from oblivia.tables.id_lists import IdList
-from oblivia.tables.options import ReadOptions
-from oblivia.tables.sources import Source
+from oblivia.tables.options import ReadOptions, Source
 from oblivia.workspace.base import BaseWorkspace, W, numbered_among_named
 from oblivia.workspace.model import Workspace
 
 if TYPE_CHECKING:
+    from oblivia.tables.id_lists import IdList
     from oblivia.workspace.agent import AgentOutcome
     from oblivia.workspace.index import IndexOutcome
     from oblivia.workspace.opening import AnyWorkspace
@@ -94,7 +93,7 @@ def forget_in_each(
     )
 
 
-def shared_list(workspaces: Sequence[BaseWorkspace], source: Source, reading: ReadOptions) -> IdList:
+def shared_list(workspaces: Sequence[BaseWorkspace], source: Source, reading: ReadOptions) -> "IdList":
     """A file of ids for them all, read by the person column of the first that has one and can be opened."""
     numbered = numbered_among_named(workspaces)
     columns = {}

@@ -60,3 +60,15 @@ def test_the_temperature_minimises_the_log_loss_and_stays_finite_without_errors(
     )
     assert fit_scale(scores, labels) == pytest.approx(best.x, rel=0.01)
     assert 4 < fit_scale(np.eye(3), np.arange(3)) < 10
+
+
+@pytest.mark.parametrize("features", [6, 7])
+@pytest.mark.parametrize("length", [2047, 2048, 2049, 4000])
+def test_features_are_those_of_whole_numbers_at_the_edge_of_pairing(length, features):
+    """Each row agrees with one feature's signs, or opposes them, so its sum is as large as it can be."""
+    drawn = FeatureMap.draw(40, active=10**4, settings=RidgeSettings(random_features=features), seed=0)
+    signs, sizes = drawn.signs.astype(np.int64), np.diff(np.linspace(0, length, 41).astype(np.int64))
+    q = np.concatenate([signs.T, -signs.T]) * sizes
+    expected = ((q @ signs + drawn.offsets.astype(np.int64)) // int(drawn.divisor)).clip(0, 255)
+    assert np.array_equal(drawn(q.astype(np.float32) / 16)[:, 40:-1], expected)
+    assert np.array_equal(drawn._project(q.astype(np.float32)), q @ signs)

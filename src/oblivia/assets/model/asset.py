@@ -30,7 +30,6 @@ from oblivia.standings.holder import Holder
 from oblivia.standings.resolving import Resolution
 from oblivia.store.snapshot import Snapshot
 from oblivia.tables.options import ReadOptions
-from oblivia.tables.rows import open_rows_like
 from oblivia.unlearning.policy import Policy
 
 if TYPE_CHECKING:
@@ -146,6 +145,8 @@ class ModelAsset(Asset[ModelEffect]):
         )
 
     def row_keys_in(self, table: "Table", reading: ReadOptions) -> Iterator[str]:
+        from oblivia.tables.rows import open_rows_like
+
         settings = self._settings
         if settings.embed or not table.open:
             raise InputError("Rows cannot be compared in this form.")

@@ -25,10 +25,9 @@ from oblivia.register.register import Register
 from oblivia.standings.screening import LaterTwins, Screen
 from oblivia.store.transaction import Transaction
 from oblivia.tables.cells.values import column_key
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.rows import RowStream, open_rows, open_rows_like
 from oblivia.tables.schema import HeldoutFrom, Schema
-from oblivia.tables.stream import Source
 
 HELDOUT_SHARE = 0.2
 EMBEDDED_PICTURE_SIZE = 98

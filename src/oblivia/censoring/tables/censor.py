@@ -18,9 +18,9 @@ from oblivia.core.results import with_warnings
 from oblivia.tables.arrow.arrays import distinct, strings, table, take, to_arrow
 from oblivia.tables.cells.values import label_key
 from oblivia.tables.dialects import dialect_of
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.rows import open_rows_like
-from oblivia.tables.sources import Source, path_of
+from oblivia.tables.sources import path_of
 from oblivia.tables.stream import open_table
 from oblivia.tables.writing.writers import table_writer
 

@@ -9,8 +9,7 @@ from oblivia.censoring.tables.reading import prepare
 from oblivia.censoring.tables.tuning import Tuning, tune
 from oblivia.core.files import PathLike, check_free
 from oblivia.core.results import with_warnings
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.sources import Source
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 
 
 @with_warnings

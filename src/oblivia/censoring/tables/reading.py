@@ -17,10 +17,9 @@ from oblivia.features.statistics import Statistics
 from oblivia.tables.arrow.arrays import distinct, take
 from oblivia.tables.cells.values import UNKNOWN, label_key, match_column
 from oblivia.tables.limits import check_limit
-from oblivia.tables.options import ReadOptions
+from oblivia.tables.options import ReadOptions, Source
 from oblivia.tables.rows import open_rows
 from oblivia.tables.schema import Schema
-from oblivia.tables.sources import Source
 from oblivia.targets.checks import check_trainable
 
 MAX_ROWS = 1_000_000

@@ -11,8 +11,10 @@ Random features are from Rahimi and Recht (2007), and forgetting through sums fr
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -34,6 +36,7 @@ INPUT_SCALE, INPUT_LIMIT, FEATURE_LIMIT = 16, 127, 255
 INPUT_PENALTY_SHARE = 1 / 32
 """The inputs are few and often sparse, and the full penalty would silence a rare category."""
 _CACHED_ROWS = 256
+_PAIR = np.float32(2**12)
 _FINE_SCALE, _FINE_LIMIT = 256, 886
 """At this limit 16·sinh reaches 255."""
 PRODUCT_ROWS = 8192
@@ -45,6 +48,28 @@ def check_inputs(inputs: int) -> None:
             f"ridge takes at most {MAX_INPUTS:,} inputs, and a row has {inputs:,}. "
             "Use fewer columns, --embed, a smaller --picture-size or a network."
         )
+
+
+class Block(NamedTuple):
+    """Some rows of Z, in a form that is small enough to keep."""
+
+    direct: Inputs
+    random: NDArray[np.uint8]
+
+    def write(self, z: Matrix) -> Matrix:
+        inputs = self.direct.shape[1]
+        z[:, :inputs], z[:, inputs:-1], z[:, -1] = self.direct, self.random, 1
+        return z
+
+    def scores(self, weights: Matrix) -> Matrix:
+        """Z·weights, in single precision."""
+        direct, random = np.split(weights[:-1].astype(np.float32), [self.direct.shape[1]])
+        return np.asarray(self.direct @ direct + self.random.astype(np.float32) @ random + weights[-1])
+
+    def numbers(self, weights: Matrix) -> Matrix:
+        """In double precision, and summed by NumPy, so that a row's does not depend on its neighbours."""
+        z = self.write(np.empty((len(self.direct), len(weights))))
+        return np.asarray(np.multiply(z, weights[:, 0], out=z).sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -85,34 +110,44 @@ class FeatureMap:
         return int(sum(self.signs.shape)) + 1
 
     def __call__(self, x: Inputs) -> Matrix:
-        inputs = len(self.signs)
         z = np.empty((len(x), self.width))
-        z[:, -1] = 1
         for rows in slices(len(x), _CACHED_ROWS):
-            z[rows, :inputs], z[rows, inputs:-1] = self._layers(x[rows])
+            self.block(x[rows]).write(z[rows])
         return z
 
-    def scores(self, x: Inputs, weights: Matrix) -> Matrix:
-        """Z·weights, in single precision and without ever holding Z."""
-        direct, random = np.split(weights[:-1].astype(np.float32), [len(self.signs)])
-        result = np.empty((len(x), weights.shape[1]))
-
-        def fill(rows: slice) -> None:
-            q, hidden = self._layers(x[rows])
-            result[rows] = q @ direct + hidden @ random + weights[-1]
-
-        list(side_by_side(fill, slices(len(x), _CACHED_ROWS)))
-        return result
-
-    def _layers(self, x: Inputs) -> tuple[Inputs, Inputs]:
+    def block(self, x: Inputs) -> Block:
         q = np.rint(x * np.float32(INPUT_SCALE)).clip(-INPUT_LIMIT, INPUT_LIMIT)
-        hidden = q @ self.signs  # Exact in float32: no sum reaches 2²⁴.
+        hidden = self._project(q)
         hidden += self.offsets
         hidden *= np.float32(1 / self.divisor)
         if self.linear is not None:
             fine = np.rint(x * np.float32(_FINE_SCALE)).clip(-_FINE_LIMIT, _FINE_LIMIT)
             q = self.linear[fine.astype(np.intp) + _FINE_LIMIT]
-        return q, np.floor(hidden.clip(0, FEATURE_LIMIT, out=hidden), out=hidden)
+        # The cast rounds down.
+        return Block(q, hidden.clip(0, FEATURE_LIMIT, out=hidden).astype(np.uint8))
+
+    def _project(self, q: Inputs) -> Inputs:
+        """q·signs, which is exact in float32 since no sum reaches 2²⁴.
+
+        A table's sums mostly stay under 2¹¹. Two of them then fit into one float, which halves the product.
+        """
+        half, odd = divmod(self.signs.shape[1], 2)
+        if odd or np.abs(q).sum(axis=1).max(initial=0) >= _PAIR / 2:
+            return q @ self.signs
+        both, sums = q @ self._paired_signs, np.empty((len(q), 2 * half), np.float32)
+        second = np.rint(both * np.float32(1 / _PAIR), out=sums[:, half:])
+        np.subtract(both, second * _PAIR, out=sums[:, :half])
+        return sums
+
+    @cached_property
+    def _paired_signs(self) -> Inputs:
+        first, second = np.split(self.signs, 2, axis=1)
+        return first + _PAIR * second
+
+
+def pieces(x: Inputs) -> Iterator[Inputs]:
+    """As many rows at a time as keeps a `Block` in the processor's cache."""
+    return (x[rows] for rows in slices(len(x), _CACHED_ROWS))
 
 
 def feature_map(encoder: Encoder, schema: Schema, settings: RidgeSettings, seed: int) -> FeatureMap:
@@ -192,17 +227,15 @@ class Ridge:
     """The inverse temperature, which turns scores into logits. For regression it is 1."""
 
     def logits(self, x: Inputs) -> Matrix:
-        return self.scale * self.features.scores(x, self.weights)
+        return self.scale * self._outputs(Block.scores, x)
 
     def numbers(self, x: Inputs) -> Matrix:
-        """In double precision, and summed by NumPy, so that a row's does not depend on its neighbours."""
-        result = np.empty((len(x), 1))
+        return self._outputs(Block.numbers, x)
 
-        def fill(rows: slice) -> None:
-            result[rows, 0] = (self.features(x[rows]) * self.weights[:, 0]).sum(axis=1)
-
-        list(side_by_side(fill, slices(len(x), _CACHED_ROWS)))
-        return result
+    def _outputs(self, output: Callable[[Block, Matrix], Matrix], x: Inputs) -> Matrix:
+        """Without ever holding Z."""
+        outputs = side_by_side(lambda piece: output(self.features.block(piece), self.weights), pieces(x))
+        return stacked(outputs, self.weights)
 
     def to_bytes(self) -> bytes:
         linear = self.features.linear
@@ -223,6 +256,11 @@ class Ridge:
         signs = arrays["signs"].astype(np.float32)
         features = FeatureMap(signs, arrays["offsets"], arrays["divisor"].item(), arrays.get("linear"))
         return cls(features, arrays["weights"], arrays["scale"].item())
+
+
+def stacked(outputs: Iterable[Matrix], weights: Matrix) -> Matrix:
+    """The outputs of any number of blocks."""
+    return np.concatenate([weights[:0], *outputs])
 
 
 def slices(length: int, step: int) -> Iterator[slice]:

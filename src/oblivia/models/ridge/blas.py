@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -20,10 +20,16 @@ def one_thread() -> AbstractContextManager[object]:
     return limit
 
 
-def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Spend the threads of BLAS on whole items, so that the work between the products is shared too."""
+@contextmanager
+def pool_of_threads() -> Iterator[ThreadPoolExecutor]:
+    """Spend the threads of BLAS on whole jobs, so that the work between the products is shared too."""
     threads = max((library.num_threads for library in _libraries().lib_controllers), default=1)
     with one_thread(), ThreadPoolExecutor(min(threads, MAX_THREADS)) as pool:
+        yield pool
+
+
+def side_by_side(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    with pool_of_threads() as pool:
         yield from pool.map(function, items)
 
 

@@ -1,7 +1,6 @@
 """The ridge model in a workspace: its sums follow the rows, unless the preprocessing has moved."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pyarrow as pa
@@ -12,12 +11,12 @@ from oblivia.core.evidence import Guarantee
 from oblivia.core.progress import track
 from oblivia.dataset.intake import training_rows
 from oblivia.dataset.parts import read_rows
-from oblivia.dataset.samples import HELDOUT
+from oblivia.dataset.samples import HELDOUT, MEMBERS
 from oblivia.features.cells import Cells
 from oblivia.features.encoder import Encoder
 from oblivia.models.learner import WEIGHTS, Erased, Job, Learner, Scorer, Trained
-from oblivia.models.ridge.algebra import MAX_INPUTS, Ridge, check_inputs, feature_map
-from oblivia.models.ridge.blas import one_thread, side_by_side
+from oblivia.models.ridge.algebra import MAX_INPUTS, Block, Ridge, check_inputs, feature_map, pieces, stacked
+from oblivia.models.ridge.blas import pool_of_threads, side_by_side
 from oblivia.models.ridge.counting import BATCH_ROWS, AnySums, RowCounter
 from oblivia.models.ridge.long_sums import LongSums
 from oblivia.models.ridge.settings import RidgeSettings
@@ -78,7 +77,7 @@ class RidgeLearner(Learner):
     def forget(self, job: Job, erased: Erased, policy: Policy) -> Trained:
         if self._method(policy) == RETRAIN:
             return self.fit(job)
-        return self._update(job, [erased.training], sign=-1)
+        return self._update(job, [erased.training], sign=-1, audited=len(erased.training) > 0)
 
     def withdraw(self, job: Job) -> None:
         job.files.drop(SUMS)
@@ -110,29 +109,38 @@ class RidgeLearner(Learner):
         encoder, schema = self._encoder(job), self.settings.schema
         return RowCounter(feature_map(encoder, schema, self._options, self.settings.seed), encoder, schema)
 
-    def _update(self, job: Job, tables: Iterable[pa.Table], *, sign: int) -> Trained:
+    def _update(self, job: Job, tables: Iterable[pa.Table], *, sign: int, audited: bool = False) -> Trained:
         counter = self._counter(job)
         if _moved(job.encoder, counter.encoder):
             return self.fit(job)
         sums = counter.load(job.files.read(SUMS))
         counter.count(sums, map(training_rows, tables), sign)
-        return self._finish(job, counter, sums, DOWNDATE)
+        return self._finish(job, counter, sums, DOWNDATE, audited=audited)
 
-    def _finish(self, job: Job, counter: RowCounter, sums: AnySums, method: str) -> Trained:
-        features, encoder, heldout = counter.features, counter.encoder, job.rows.sample(HELDOUT)
+    def _finish(
+        self, job: Job, counter: RowCounter, sums: AnySums, method: str, *, audited: bool = False
+    ) -> Trained:
+        """The solve is the longest step and has one thread, so all that can do without it runs beside it."""
+        features, encoder = counter.features, counter.encoder
+        output = Block.numbers if self._is_regression else Block.scores
         if isinstance(sums, LongSums):
             sums.carry()
-        with one_thread(), ThreadPoolExecutor(1) as pool:
+        with pool_of_threads() as pool:
             solving = pool.submit(sums.solve, self._options)
-            job.files.put(SUMS, sums.to_bytes())
-            inputs, weights = encoder.encode(heldout), solving.result()
-        if self._is_regression:
-            model = Ridge(features, weights)
-            outputs = model.numbers(inputs)
-        else:
-            scores = features.scores(inputs, weights)
+            storing = pool.submit(lambda: job.files.put(SUMS, sums.to_bytes()))
+            blocks = [
+                pool.map(features.block, pieces(encoder.encode(job.rows.sample(sample))))
+                for sample in ((HELDOUT, MEMBERS) if audited else (HELDOUT,))
+            ]
+            weights = solving.result()
+            scores, *others = (
+                stacked(pool.map(partial(output, weights=weights), sample), weights) for sample in blocks
+            )
+            storing.result()
+        heldout, scale = job.rows.sample(HELDOUT), 1.0
+        if not self._is_regression:
             scale = fit_scale(scores, encoder.labels(heldout), row_weights_of(heldout, counter.schema))
-            model, outputs = Ridge(features, weights, scale), scale * scores
+        model = Ridge(features, weights, scale)
         job.files.put(WEIGHTS, model.to_bytes())
         return Trained(
             encoder=encoder,
@@ -140,7 +148,8 @@ class RidgeLearner(Learner):
             method=method,
             guarantee=Guarantee.EXACT,
             retrained=method == RETRAIN,
-            heldout_outputs=outputs,
+            heldout_outputs=scale * scores,
+            member_outputs=scale * others[0] if audited else None,
         )
 
     def _scorer(self, model: Ridge, encoder: Encoder) -> Scorer:

@@ -19,9 +19,8 @@ from oblivia.proofs.canaries.marking import marker_for
 from oblivia.proofs.canaries.triggers import DECOYS
 from oblivia.tables.arrow.arrays import Array, take
 from oblivia.tables.cells.values import find_column, label_key
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.rows import open_rows, open_rows_like
-from oblivia.tables.sources import Source
 from oblivia.tables.stream import read_table
 
 SECRET = "canary.json"

@@ -14,9 +14,8 @@ from oblivia.features.statistics import Statistics
 from oblivia.features.where import where_mask
 from oblivia.proofs.simulation.trial import PAPER_RECIPE, PROVIDERS, Trial, run_trial
 from oblivia.tables.arrow.arrays import take, to_arrow, to_numpy
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.rows import RowStream, open_rows
-from oblivia.tables.sources import Source
 from oblivia.targets.checks import check_trainable
 
 TEST_SHARE = 0.2

@@ -34,7 +34,7 @@ LARGEST = 1e100
 
 _TYPESET = str.maketrans("‘’“”–—", "''\"\"--")
 # Chinese and Japanese put no spaces between words, so each character counts as one.
-_WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+|[!?$£€%@]")
+_WORD = r"[\u3040-\u30ff\u4e00-\u9fff]|[^\W\u3040-\u30ff\u4e00-\u9fff]+|[!?$£€%@]"  # Slow to compile.
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
 
 
@@ -75,7 +75,7 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    return re.findall(_WORD, fold(text))
 
 
 def plain_label(label: str) -> str:

@@ -9,8 +9,9 @@ import numpy as np
 
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.tables.arrow.arrays import Array
+from oblivia.tables.options import Source
 from oblivia.tables.parquet.folders import holds_table
-from oblivia.tables.sources import Source, path_of
+from oblivia.tables.sources import path_of
 
 # For each name of a split, whether it is held out.
 _SPLITS = {"train": False, "test": True, "val": True, "valid": True, "validation": True}

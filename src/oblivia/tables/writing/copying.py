@@ -12,12 +12,12 @@ from oblivia.core.streams import is_stream
 from oblivia.tables.arrow.columnar import PARQUET_SUFFIXES
 from oblivia.tables.cells.spelling import Dialect
 from oblivia.tables.cells.values import column_key, find_column
-from oblivia.tables.options import ReadOptions
+from oblivia.tables.options import ReadOptions, Source
 from oblivia.tables.parquet.folders import partition_keys, would_be_part
 from oblivia.tables.raw.layout import Wanted, count_filled, is_phrase, note_left_out, opening
 from oblivia.tables.raw.typed_tables import TypedTable
 from oblivia.tables.schema import Schema
-from oblivia.tables.sources import Source, open_raw, path_of
+from oblivia.tables.sources import open_raw, path_of
 from oblivia.tables.stream import TableStream
 from oblivia.tables.writing.typed_copies import TypedCopy
 

@@ -21,11 +21,11 @@ from oblivia.tables.arrow.arrays import Array, keep, strings, table
 from oblivia.tables.arrow.columnar import PARQUET_SUFFIXES
 from oblivia.tables.cells.ids import owner_ids
 from oblivia.tables.databases.urls import has_database_scheme
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.raw.decoding import codec_name
 from oblivia.tables.raw.layout import RawTable
 from oblivia.tables.schema import Schema
-from oblivia.tables.sources import SQLITE, Source
+from oblivia.tables.sources import SQLITE
 from oblivia.tables.writing.copying import Original
 from oblivia.tables.writing.parquet_writer import parquet_writer
 from oblivia.tables.writing.text_writers import delimited_lines, json_lines

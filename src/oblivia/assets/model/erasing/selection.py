@@ -9,7 +9,6 @@ from oblivia.features.keys import content_keys
 from oblivia.features.where import where_mask
 from oblivia.people.twins import near
 from oblivia.store.snapshot import Snapshot
-from oblivia.tables.dialects import plain_spelling
 from oblivia.tables.options import DEFAULT_OPTIONS
 from oblivia.tables.schema import Schema
 
@@ -22,6 +21,8 @@ def row_keys(snapshot: Snapshot, rows: pa.Table, schema: Schema, *, with_person:
 
 
 def remove_where(change: Change, name: str, value: str) -> pa.Table:
+    from oblivia.tables.dialects import plain_spelling
+
     schema = change.settings.schema
     if name == schema.person:
         raise InputError(

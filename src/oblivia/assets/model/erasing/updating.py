@@ -101,7 +101,9 @@ class Update:
         if new_command and change.state.model_sha256 != before:
             trained.limits += (NOT_COMPARED,)
         known = trained.heldout_outputs if self._unseen is None and change.rows.unseen is HELDOUT else None
-        sets = score_sets(trained.scorer, trained.encoder, change.job(), erased, known)
+        sets = score_sets(
+            trained.scorer, trained.encoder, change.job(), erased, known, trained.member_outputs
+        )
         finding = trained.finding or finding_of(sets)
         if change.learner.pools_requests and not isinstance(sets, str):
             add_to_pool(change.files, sets, trained.guarantee, change.settings.seed)

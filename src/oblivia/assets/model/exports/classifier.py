@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from oblivia.assets.model.exports.card import Card, exported_model, read_export
 from oblivia.assets.model.results import Recommendation
-from oblivia.assets.model.training import as_stored
 from oblivia.core.errors import InputError
 from oblivia.core.files import PathLike
 from oblivia.core.hashing import derive_seed
@@ -24,10 +23,7 @@ from oblivia.models.settings import Runtime
 from oblivia.people.ids import PersonId
 from oblivia.store.snapshot import StoredFile
 from oblivia.tables.arrow.arrays import table, to_arrow
-from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
-from oblivia.tables.rows import open_rows_like
-from oblivia.tables.stream import Source
-from oblivia.tables.writing.writers import table_writer
+from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 
 if TYPE_CHECKING:
     from oblivia.assets.model.exports.recommending import Held, Recommending
@@ -112,6 +108,8 @@ class Classifier:
         reading: ReadOptions = DEFAULT_OPTIONS,
     ) -> int:
         """Stream the same table to a CSV or Parquet file, or to stdout. Returns its number of rows."""
+        from oblivia.tables.writing.writers import table_writer
+
         target, count = None if output is None else Path(output), 0
         if (
             target
@@ -127,6 +125,9 @@ class Classifier:
         return count
 
     def _predictions(self, data: Source, reading: ReadOptions, k: int | None) -> Iterator[pa.Table]:
+        from oblivia.assets.model.training import as_stored
+        from oblivia.tables.rows import open_rows_like
+
         if k is not None and self._recommending is None:
             raise InputError("k is the number of items to recommend, and this model has none. Leave it out.")
         settings, done, tally = self._settings, 0, self._drift.tally()
