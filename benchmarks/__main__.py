@@ -36,7 +36,7 @@ def main() -> int:
             print(f"Not run: {cause}.\n")
             continue
         page.text(f"`python -m benchmarks {name}` on {machine()}.")
-        if arguments.write:
+        if arguments.write and not getattr(benchmark, "PRINT_ONLY", False):
             page.write(name)
         missed += [f"{name}: {target}" for target in page.missed]
     for target in missed:

@@ -1,7 +1,8 @@
 """What a benchmark needs: real data, and a page on which to put its figures.
 
 A benchmark is a module of this package with a docstring that gives its method, `run(page)`, and
-`TIMED = True` if it measures time and so needs an idle machine.
+`TIMED = True` if it measures time and so needs an idle machine. What it puts on `page.detail` is printed, and
+stays out of the docs. With `PRINT_ONLY = True` all of it does, and the docs have no marker for it.
 """
 
 import os
@@ -41,6 +42,11 @@ class Page:
     files: dict[Path, bytes] = field(default_factory=dict)
     blocks: list[str] = field(default_factory=list)
     missed: list[str] = field(default_factory=list)
+
+    @property
+    def detail(self) -> "Page":
+        """For figures that are printed, and not written to the docs."""
+        return Page(missed=self.missed)
 
     def text(self, paragraph: str) -> None:
         self.blocks.append(paragraph)

@@ -49,8 +49,10 @@ def run(page):
             for episodes in (2**18, 2**22)
         )
         rows.append([DESIGNS[design], f"{few:,.0f}", f"{many:,.0f}", f"{many / few:.1f}"])
-    page.text("Its regret at ρ = 0.1 with the default bonus, in units of reward, as the mean of 3 runs:")
-    page.table(["Learner", "2¹⁸ episodes", "2²² episodes", "Ratio"], rows)
+    page.detail.text(
+        "Its regret at ρ = 0.1 with the default bonus, in units of reward, as the mean of 3 runs:"
+    )
+    page.detail.table(["Learner", "2¹⁸ episodes", "2²² episodes", "Ratio"], rows)
 
     river = {episodes: results["riverswim", episodes, 0.1] for episodes in SIZES}
     short, long = (mean(river[episodes], "regret_share") for episodes in SIZES[2:])

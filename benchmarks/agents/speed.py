@@ -1,7 +1,12 @@
 """Episodes a second on RiverSwim, best of three, with noise from the operating system.
 
 OBLIVIA_RLBERRY_PYTHON names the Python of an environment that has rlberry-scool, which needs an older
-Gymnasium.
+Gymnasium:
+
+    python3 -m venv peer
+    peer/bin/pip install --no-deps rlberry==0.7.3 rlberry-scool==0.7.3
+    peer/bin/pip install gymnasium==0.29.1 'numpy<2.3' scipy pandas matplotlib dill pyyaml tqdm adastop
+    OBLIVIA_RLBERRY_PYTHON=peer/bin/python python -m benchmarks agents.speed
 """
 
 import json

@@ -129,11 +129,18 @@ def run(page):
         for name, make in MODELS.items():
             found[world.data, name] += _audits(world, make(world))
     found = {key: np.array(rows, float).T for key, rows in found.items()}
-    page.table(
+    page.detail.table(
         ["Model", "Data", *COLUMNS, "Mean rate", "After relearning"],
         [
             (name, data, *(f"{x.sum():.0f}" for x in rows[:5]), *map(_mean, rows[5:]))
             for (data, name), rows in found.items()
+        ],
+    )
+    page.table(
+        ["Model", *(f"{data}: passes alone / with the probe / with a reference" for data in DATA)],
+        [
+            (name, *(" / ".join(f"{x.sum():.0f}" for x in found[data, name][1:4]) for data in DATA))
+            for name in MODELS
         ],
     )
     targets = []

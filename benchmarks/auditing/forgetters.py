@@ -12,6 +12,7 @@ from oblivia.auditing.network_scores import relearned
 from oblivia.forgetting.runner import run_method
 from oblivia.forgetting.task import DeclinedError, Task
 
+PRINT_ONLY = True
 DRAWS = 4
 SPLITS = range(3)
 METHODS = (

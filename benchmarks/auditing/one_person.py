@@ -88,20 +88,30 @@ def run(page, splits=range(5)):
         total = counts[*key, "results"]
         return f"{counts[*key, 'refused']} of {total} ({counts[*key, 'recall']})" if total else ""
 
-    page.text("Each cell gives the results that were refused, and in brackets those called `not-forgotten`.")
+    page.detail.text(
+        "Each cell gives the results that were refused, and in brackets those called `not-forgotten`."
+    )
     groups = {"Recalling": "Results that recall", "Others": "Other results", "Retrains": "Retrains"}
-    page.table(
+    page.detail.table(
         ["Person or method", *groups.values(), *(f"{name}, no unseen rows" for name in groups.values())],
         [
             (line, *(cell(group, line, has_unseen) for has_unseen in (True, False) for group in groups))
             for line in (*dict.fromkeys(PEOPLE), *METHODS, "All")
         ],
     )
+    page.table(
+        ["Refused (as `not-forgotten`)", *groups.values()],
+        [
+            (line, *(cell(group, "All", has_unseen) for group in groups))
+            for line, has_unseen in (("With unseen rows", True), ("With none", False))
+        ],
+    )
+    targets = []
     for has_unseen, where in ((True, ""), (False, ", with no unseen rows")):
         recalling, retrains = (counts[g, "All", has_unseen, "results"] for g in ("Recalling", "Retrains"))
         accepted = recalling - counts["Recalling", "All", has_unseen, "refused"]
         refused = counts["Retrains", "All", has_unseen, "refused"]
-        page.targets(
+        targets += (
             (
                 f"At most 5% of recalling results accepted{where}",
                 f"{accepted} of {recalling}",
@@ -113,3 +123,4 @@ def run(page, splits=range(5)):
                 refused <= 0.1 * retrains,
             ),
         )
+    page.targets(*targets)

@@ -48,5 +48,5 @@ def run(page, splits=range(3)):
             each = ", ".join(f"{count} {verdict}" for verdict, count in alone.most_common())
             rows.append((world.data, world.split, f"`{method}`", each, pooled.headline))
         told.append(verdicts["fisher"].refuses and not verdicts["retrain"].refuses)
-    page.table(["Data", "Split", "Method", "Each request alone", "Pooled"], rows)
+    page.detail.table(["Data", "Split", "Method", "Each request alone", "Pooled"], rows)
     page.targets(("The pool refuses `fisher`, and not the retrain", f"{sum(told)} of {len(told)}", all(told)))

@@ -90,7 +90,7 @@ def run(page):
     def share(name, data, size, verdict):
         return np.mean([each == verdict for each in found[name, data, size]])
 
-    shown = (Verdict.FORGOTTEN, Verdict.NOT_FORGOTTEN, Verdict.INCONCLUSIVE)
+    shown = (Verdict.FORGOTTEN, Verdict.NOT_FORGOTTEN)
     page.table(
         ["Model", "Data", *(f"`{verdict}`, % at 20 / 100 / 500 rows" for verdict in shown)],
         [

@@ -7,9 +7,8 @@ import numpy as np
 from benchmarks.censoring.jobs import kept
 from benchmarks.censoring.removers import CIFAR, cifar, remover
 from benchmarks.censoring.scenes import psnr
-from benchmarks.harness import DOCS, Page
+from benchmarks.harness import Page
 from oblivia.censoring.pictures import detector
-from oblivia.censoring.pictures.sheet import Sheet
 from oblivia.core.records import to_json
 from oblivia.networks.runtime import resolve_device, seeded
 
@@ -27,14 +26,11 @@ MODELS = {
     "no_adversary": "`mask` without the adversary",
     "scribbles": "`mask` with scribbles only",
 }
+ABLATIONS = ("no_adversary", "scribbles")
 ROWS = [
     *(("white", variant) for variant in ("untreated", "patch", "mask")),
     ("coloured", "mask"),
-    *(
-        (scene, variant)
-        for scene in ("smooth", "stickers")
-        for variant in ("mask", "no_adversary", "scribbles")
-    ),
+    *((scene, variant) for scene in ("smooth", "stickers") for variant in ("mask", *ABLATIONS)),
 ]
 
 
@@ -66,32 +62,23 @@ def measured(scene: str, variant: str) -> bytes:
     )
 
 
-def draw_sheet() -> None:
-    sheet = Sheet(16)
-    for scene in ("white", "smooth"):
-        marked = CIFAR[scene](cifar().x_test[:8], 1).marked
-        for pair in zip(marked, censor(scene, "mask", marked), strict=True):
-            sheet.offer(*pair)
-    sheet.save(DOCS / "pictures/censoring-cifar.png")
-
-
 def run(page: Page) -> None:
     found = {row: json.loads(measured(*row)) for row in ROWS}
     gain = {row: one["after"] - one["before"] for row, one in found.items()}
-    page.table(
-        ["Marks", "Censor", "PSNR (dB)", "Gain (dB)", "Clean pictures (dB)", "Fresh detector (AUC)"],
-        [
-            (
-                SCENES[scene],
-                MODELS[variant],
-                f"{one['after']:.1f}",
-                f"{gain[scene, variant]:+.1f}",
-                "unchanged" if variant == "untreated" else f"{one['clean']:.1f}",
-                f"{one['auc']['value']:.2f} ± {one['auc']['standard_error']:.2f}",
-            )
-            for (scene, variant), one in found.items()
-        ],
-    )
+    header = ["Marks", "Censor", "PSNR (dB)", "Gain (dB)", "Clean pictures (dB)", "Fresh detector (AUC)"]
+    lines = {
+        (scene, variant): (
+            SCENES[scene],
+            MODELS[variant],
+            f"{one['after']:.1f}",
+            f"{gain[scene, variant]:+.1f}",
+            "unchanged" if variant == "untreated" else f"{one['clean']:.1f}",
+            f"{one['auc']['value']:.2f} ± {one['auc']['standard_error']:.2f}",
+        )
+        for (scene, variant), one in found.items()
+    }
+    page.table(header, [line for (_, variant), line in lines.items() if variant not in ABLATIONS])
+    page.detail.table(header, [line for (_, variant), line in lines.items() if variant in ABLATIONS])
     white, control = found["white", "mask"], found["white", "untreated"]["auc"]["value"]
     page.targets(
         *(
@@ -108,4 +95,3 @@ def run(page: Page) -> None:
     )
     trainings = {remover(*row)[1] for row in ROWS if row[1] not in ("untreated", "patch")}
     page.text(f"`mask`: {' or '.join(sorted(trainings))}. `patch`: twice {remover('white', 'patch')[1]}.")
-    draw_sheet()

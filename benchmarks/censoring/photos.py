@@ -62,7 +62,7 @@ def photographed(scene: str, mix: str) -> bytes:
     )
 
 
-def draw_sheet(found: dict) -> None:
+def draw_sheet(found: dict) -> bytes:
     """The first three photos and the one restored worst: without loss, and then as JPEG."""
     sheet = Sheet(8)
     for scene, mix in (("names", "photos"), ("jpeg", "jpegs")):
@@ -71,7 +71,8 @@ def draw_sheet(found: dict) -> None:
             sheet.offer(picture, model(picture).pixels)
     with tempfile.TemporaryDirectory() as folder:
         sheet.save(path := Path(folder) / "sheet.png")
-        Image.open(path).save(DOCS / "pictures/censoring-photos.jpg", quality=88, subsampling=0)
+        Image.open(path).save(jpeg := path.with_suffix(".jpg"), quality=88, subsampling=0)
+        return jpeg.read_bytes()
 
 
 def run(page: Page) -> None:
@@ -100,4 +101,4 @@ def run(page: Page) -> None:
         ("The same, in the worst row", f"{most_read:.1%}", most_read <= 0.02),
     )
     page.text(f"Training: {' or '.join(sorted({remover(mix, 'mask')[1] for _, mix in ROWS}))}.")
-    draw_sheet(found)
+    page.files[DOCS / "pictures/censoring-photos.jpg"] = draw_sheet(found)

@@ -168,5 +168,5 @@ def endure(folder, requests, kills):
 def run(page):
     with tempfile.TemporaryDirectory() as folder:
         places, checks = endure(Path(folder), requests=1000, kills=100)
-    page.table(["The kills fell during", "Kills"], places.most_common())
+    page.detail.table(["The kills fell during", "Kills"], places.most_common())
     page.targets(*checks)

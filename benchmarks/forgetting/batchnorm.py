@@ -42,8 +42,4 @@ def run(page):
                 runs = lab.each(apply_method, [job_for(trial, name, rate) for trial in trials])
                 found = Summary.of([each.measurement for each in runs])
                 rows[name].append(f"{found.kl_forget:.3f} / {found.kl_test:.3f}; {found.cells()[-2]}")
-    page.text(
-        "KL on forget rows / on test rows, and the audit's verdicts. The step size is a multiple of the "
-        "default."
-    )
     page.table(["Method", "Step size", *REQUESTS], rows.values())

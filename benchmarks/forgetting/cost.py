@@ -1,5 +1,8 @@
 """Closeness at 5%, 10% and 20% of a retrain's work, beside a short retrain at each. Means of 3 seeds."""
 
+import tempfile
+from pathlib import Path
+
 from benchmarks.forgetting.setups import EMBEDDINGS, FASHION, REQUESTS, SEEDS, mlp_trial
 from benchmarks.harness import DOCS
 from oblivia.bench.comparison import Comparison
@@ -23,6 +26,8 @@ def run(page):
     for name in (FASHION, EMBEDDINGS):
         trials = [mlp_trial(name, request, seed) for request in REQUESTS for seed in SEEDS]
         comparison = Comparison.of(row for trial in trials for row in trial.run(METHODS, EFFORTS))
-        write_costs(page, name, comparison)
+        write_costs(page.detail, name, comparison)
         if name == FASHION:
-            comparison.plot(DOCS / "pictures" / "forgetting-cost.png")
+            with tempfile.TemporaryDirectory() as folder:
+                comparison.plot(path := Path(folder) / "plot.png")
+                page.files[DOCS / "pictures/forgetting-cost.png"] = path.read_bytes()

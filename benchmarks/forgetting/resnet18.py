@@ -3,6 +3,10 @@
 The columns are those of SalUn's paper. Attack efficacy is the share of forget rows that an RBF support-vector
 machine, fitted on the confidence of retain and test rows, calls non-members. The gap is the mean distance
 from the retrain in forget error, retain accuracy, test accuracy and attack efficacy, in points.
+
+For a whole ResNet-18 on all of CIFAR-10, SalUn (Fan et al., 2024; a second-hand copy of its Table 1) reports
+a gap of 1.15, at 6% of the retrain's time. Our network is far less accurate on unseen rows, so its gaps are
+not comparable with that.
 """
 
 import numpy as np
@@ -14,6 +18,7 @@ from oblivia.reproducing.proxies.measuring import job_for, trials_of
 from oblivia.reproducing.proxies.runs import REFERENCES, RETRAIN, apply_method
 from oblivia.reproducing.proxies.settings import DEFAULT
 
+PRINT_ONLY = True
 METHODS = (*REFERENCES, SHORT, "scout", "regrow", "finetune", "salun")
 HEADER = ("Method", "Forget error", "Retain acc.", "Test acc.", "Attack efficacy", "Gap", "Audit", "Cost")
 

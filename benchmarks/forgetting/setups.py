@@ -70,9 +70,28 @@ def pictures(rows=None, test_rows=None):
 
 
 def write_tables(page, title, comparison):
+    """The docs get one table, with a column for each request. Each request's whole table is printed."""
+    cells = {}
     for request, rows in comparison.tables().items():
-        page.text(f"**{title}: {request}**")
-        page.table(HEADER, rows)
+        page.detail.text(f"**{title}: {request}**")
+        page.detail.table(HEADER, rows)
+        cells[request] = {row[0]: dict(zip(HEADER, row, strict=True)) for row in rows}
+
+    def closeness(row):
+        return f"{row['KL forget'].split()[0]} ({row['Audit']})" if row else "–"
+
+    of_random = ("Test acc.", "Cost")
+    page.table(
+        [title, *(f"KL (audit): {request}" for request in cells), *of_random],
+        [
+            [
+                method,
+                *(closeness(rows.get(method)) for rows in cells.values()),
+                *(cells["random"].get(method, {}).get(column, "–") for column in of_random),
+            ]
+            for method in max(cells.values(), key=len)  # Some methods take only a class.
+        ],
+    )
 
 
 def by_method(comparison, request):

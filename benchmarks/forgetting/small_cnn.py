@@ -64,8 +64,10 @@ def report(page, results):
     measurements = [row for rows, _ in results for row in rows]
     comparison = Comparison.of(row for row in measurements if row.effort not in cost.EFFORTS)
     write_tables(page, PICTURES, comparison)
-    traces.write_traces(page, PICTURES, comparison.requests["class"], [left for _, left in results if left])
-    cost.write_costs(page, PICTURES, Comparison.of(measurements))
+    traces.write_traces(
+        page.detail, PICTURES, comparison.requests["class"], [left for _, left in results if left]
+    )
+    cost.write_costs(page.detail, PICTURES, Comparison.of(measurements))
 
     rows, regrow = by_method(comparison, "random"), by_method(comparison, "class")["regrow"]
     ratio = rows["scout"].kl_forget / rows[FLOOR].kl_forget

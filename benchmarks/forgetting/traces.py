@@ -3,7 +3,7 @@
 D is the audit's Kolmogorov-Smirnov distance between the class's training rows and its unseen ones. The probe
 asks whether the trace has only left the output layer: it fits a new linear read-out for the class on the last
 hidden layer, from half of the class's unseen rows, and gives the AUC with which that read-out ranks the
-erased rows above the other half. 0.5 means no trace.
+erased rows above the other half. 0.5 means no trace. Differences of about 0.02 in either figure are noise.
 """
 
 from dataclasses import dataclass, field
@@ -20,6 +20,7 @@ from oblivia.forgetting.methods import DEFAULT_EFFORT
 from oblivia.networks.inference import features
 from oblivia.networks.recipe import Recipe
 
+PRINT_ONLY = True
 METHODS = ("regrow", "scout", "mask", "finetune")
 
 

@@ -1,9 +1,11 @@
-"""The trainer beside a plain DataLoader loop and scikit-learn's MLP.
+"""The trainer beside two plain PyTorch loops and scikit-learn's MLP.
 
 All fit a 196-256-10 network with Adam to 10,000 Fashion-MNIST pictures pooled to 14×14, for 10 epochs in
-batches of 128 on one thread, and are tested on the 10,000 test pictures. The loop has the trainer's cosine
-decay. scikit-learn's Adam has none, so it runs at its own default rate, and for the fewest epochs that bring
-it within half a point of the trainer (20 at most). Times are the best of three; imports are not counted.
+batches of 128 on one thread, and are tested on the 10,000 test pictures. One loop has a DataLoader. The
+other indexes the tensors itself and has torch's fused Adam, which is the quick way to write it. Both have the
+trainer's cosine decay. scikit-learn's Adam has none, so it runs at its own default rate, and for the fewest
+epochs that bring it within half a point of the trainer (20 at most). Times are the best of three; imports are
+not counted.
 """
 
 import time
@@ -33,13 +35,26 @@ def with_trainer(x, y):
 
 
 def with_data_loader(x, y):
+    loader = DataLoader(TensorDataset(torch.tensor(x), torch.tensor(y)), RECIPE.batch_size, shuffle=True)
+    return looped(x, lambda: loader)
+
+
+def with_tensors(x, y):
+    inputs, labels = torch.tensor(x), torch.tensor(y)
+
+    def epoch():
+        return ((inputs[rows], labels[rows]) for rows in torch.randperm(len(x)).split(RECIPE.batch_size))
+
+    return looped(x, epoch, fused=True)
+
+
+def looped(x, epoch, **options):
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Linear(x.shape[1], 256), torch.nn.ReLU(), torch.nn.Linear(256, 10))
-    loader = DataLoader(TensorDataset(torch.tensor(x), torch.tensor(y)), RECIPE.batch_size, shuffle=True)
-    optimiser = torch.optim.Adam(model.parameters(), RECIPE.learning_rate)
+    optimiser = torch.optim.Adam(model.parameters(), RECIPE.learning_rate, **options)
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, RECIPE.steps(len(x)))
     for _ in range(RECIPE.epochs):
-        for inputs, labels in loader:
+        for inputs, labels in epoch():
             optimiser.zero_grad()
             torch.nn.functional.cross_entropy(model(inputs), labels).backward()
             optimiser.step()
@@ -83,11 +98,11 @@ def run(page):
         return min(seconds), (predict(data.x_test) == data.y_test).mean()
 
     with threadpool_limits(1):
-        ours, loop = measure(with_trainer), measure(with_data_loader)
+        ours, loop, quick = map(measure, (with_trainer, with_data_loader, with_tensors))
         epochs = epochs_to_reach(ours[1] - TOLERANCE, x, y, data.x_test, data.y_test)
         peer = measure(partial(with_scikit_learn, epochs))
     rows = [("Oblivia", RECIPE.epochs, *ours), ("DataLoader loop", RECIPE.epochs, *loop)]
-    rows.append(("scikit-learn", epochs, *peer))
+    rows += [("Tensor loop", RECIPE.epochs, *quick), ("scikit-learn", epochs, *peer)]
     page.table(
         ["Trainer", "Epochs", "Seconds", "Milliseconds an epoch", "Test accuracy"],
         [(name, n, f"{took:.2f}", f"{1000 * took / n:.0f}", f"{right:.3f}") for name, n, took, right in rows],
@@ -99,6 +114,10 @@ def run(page):
                 f"{took / ours[0]:.2f}×, {100 * (ours[1] - right):+.1f} points",
                 took / ours[0] >= wanted and ours[1] >= right - TOLERANCE,
             )
-            for name, wanted, (took, right) in [("the loop", 2, loop), ("scikit-learn", 1.3, peer)]
+            for name, wanted, (took, right) in [
+                ("the DataLoader loop", 2, loop),
+                ("the tensor loop", 1, quick),
+                ("scikit-learn", 1.3, peer),
+            ]
         )
     )

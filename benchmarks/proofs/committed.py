@@ -47,7 +47,7 @@ def run(page):
             exact, loose = (
                 list(elsewhere.map(outcome, honest, [allowed] * len(honest))) for allowed in (0, TOLERANCE)
             )
-    page.table(
+    page.detail.table(
         ["Provider", *(f"`{name}`" for name in WIDTHS)],
         [[provider, *map(tally, results)] for provider, results in outcomes.items()],
     )

@@ -7,7 +7,7 @@ import importlib
 import sys
 from pathlib import Path
 
-import pandas as pd
+from pyarrow import csv
 
 OBJECTIVES = {
     "lightgbm": ("regression", "binary", "multiclass"),
@@ -16,8 +16,15 @@ OBJECTIVES = {
 
 
 def read(path):
-    rows = pd.read_csv(path, low_memory=False)
-    return rows.astype(dict.fromkeys(rows.select_dtypes(exclude="number"), "category"))
+    """With pyarrow, on all cores. Text becomes categories, which are sorted so that classes have an order."""
+    options = csv.ConvertOptions(
+        strings_can_be_null=True, auto_dict_encode=True, auto_dict_max_cardinality=2**31 - 1
+    )
+    options.null_values += ["None"]  # As pandas takes it.
+    rows = csv.read_csv(path, convert_options=options).to_pandas(split_blocks=True, self_destruct=True)
+    for name in rows.select_dtypes("category"):
+        rows[name] = rows[name].cat.reorder_categories(rows[name].cat.categories.sort_values())
+    return rows
 
 
 def fit(library, inputs, labels, params=(), rounds=100):
