@@ -19,6 +19,7 @@ from oblivia.networks.recipe import Recipe
 from oblivia.reproducing import pretrained
 from oblivia.reproducing.data.catalogue import DataMissingError
 
+PRINT_ONLY = True
 METHODS = ("scout", "regrow", "lda-2c", "dir-2c", "finetune", "salun")
 RECIPE = Recipe(epochs=5, batch_size=16, learning_rate=5e-4, warmup_steps=10)
 ROWS, TEST_ROWS, SIDE = 1000, 500, 56

@@ -18,6 +18,7 @@ from oblivia.forgetting.methods import DEFAULT_EFFORT
 from oblivia.networks.examples import Examples
 from oblivia.networks.recipe import Recipe
 
+PRINT_ONLY = True
 BASE = "sentence-transformers/all-MiniLM-L6-v2"
 METHODS = ("scout", "regrow", "lda-2c", "finetune")
 ROWS, TEST_ROWS, TOKENS = 1200, 800, 16

@@ -32,7 +32,7 @@ def run(page):
             trace = "{original_class_distance:.2f} → {class_distance:.2f}".format(**audit.statistics)
             accuracy = f"{before[own].mean():.2f} → {left:.2f}"
             rows.append((f"{label} {name}", accuracy, f"{change:+.1f}", trace, f"`{audit.verdict}`"))
-    page.table(["Class", "Its accuracy", "Kept classes, points", "Trace", "Verdict"], rows)
+    page.detail.table(["Class", "Its accuracy", "Kept classes, points", "Trace", "Verdict"], rows)
     left, change = results[0]
     page.targets(
         ("Accuracy on class 0 falls to 0", f"{left:.3f}", left == 0),

@@ -124,14 +124,14 @@ def run(page):
         found = {name: verdicts(network, name == AFTER_FACTORY) for name, network in NETWORKS.items()}
     ways = ["Against chance alone", "Whole check", "Without the factory"]
     untrained = {name: own[None] for name, own in found.items()}
-    page.text("Untrained networks that are accepted:")
-    page.table(
+    page.detail.text("Untrained networks that are accepted:")
+    page.detail.table(
         ["Network", "Tried", *ways, "With no warning"],
         [(name, len(own), *own.sum(0)) for name, own in untrained.items()],
     )
     refused = {training: ~np.concatenate([own[training] for own in found.values()]) for training in TRAININGS}
-    page.text("Trained networks that are refused:")
-    page.table(
+    page.detail.text("Trained networks that are refused:")
+    page.detail.table(
         ["Training", "Tried", *ways, "Refused or warned of"],
         [(name, len(own), *own.sum(0)) for name, own in refused.items()],
     )

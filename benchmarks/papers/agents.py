@@ -6,7 +6,7 @@ from oblivia.reproducing.agents.problems import DESIGNS
 
 
 def run(page: Page) -> None:
-    rows = {table.name: table.rows for table in publish(page, "agents", "growth").tables}
+    rows = {table.name: table.rows for table in publish(page, "agents").tables}
     growth, costs = (
         [row for row in rows[name] if row[1] == DESIGNS["default"]] for name in ("growth", "growth-cost")
     )

@@ -5,4 +5,4 @@ from benchmarks.papers.publishing import publish
 
 
 def run(page: Page) -> None:
-    publish(page, "smi", "settings", "errors")
+    publish(page, "smi")
