@@ -55,9 +55,8 @@ def test_a_person_their_basket_the_export_and_predict_all_agree(shop):
 
 def test_the_numpy_of_the_docs_gives_the_same_scores(shop):
     workspace, export = shop
-    (code,) = (
-        code for _, code in blocks(ROOT / "docs" / "guides" / "recommenders.md") if "load_file" in code
-    )
+    page = ROOT / "docs" / "reference" / "recommender-models.md"
+    (code,) = (code for _, code in blocks(page) if "load_file" in code)
     code = re.sub(r"(?m)^folder, basket = .*", "", code)
     names = {"folder": export, "basket": ["A0", "B1", "B2"]}
     exec(code, names)

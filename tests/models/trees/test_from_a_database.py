@@ -16,7 +16,7 @@ from tests.postgresql import PASSWORD
 from tests.support import found_in
 
 GUIDE = Path(__file__).parents[3] / "docs" / "guides" / "trees.md"
-DOCUMENTED = re.search(r"```python\n(.*?)\ncalls =", GUIDE.read_text("utf-8"), re.DOTALL)[1]
+DOCUMENTED = re.search(r"```python\n(.*?)\ncustomers =", GUIDE.read_text("utf-8"), re.DOTALL)[1]
 LAST_DAY = "9999-12-31" if pd.__version__ >= "3" else "2200-12-31"
 SERVE = """
 import sys
