@@ -277,7 +277,8 @@ def test_the_desk_erases_again_whoever_comes_back(desk, index, store):
     assert [entry.erasure.rows for entry in index.log() if entry.erasure] == [2, 2]
     with away(store):
         assert desk.run().status == "done"
-        assert "erased from this index. The index was built anew" in officer.read(f"/requests/{number}")
+        said = "erased from this index. The guarantee is exact. The index was built anew"
+        assert said in officer.read(f"/requests/{number}")
         assert "Erased from 1 model and 1 index" in officer.read("/?status=done")
         assert "Exact, of an index" in officer.read("/report")
         assert "cannot read the store that holds this index" in officer.read("/models")

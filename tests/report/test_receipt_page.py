@@ -85,6 +85,20 @@ def test_nothing_that_is_said_of_an_index_speaks_of_a_model_or_of_keeping_out(pa
     assert "A model is" in pages["model and index"]
 
 
+def test_each_part_of_a_joint_receipt_gives_its_signed_kind_and_ledger(pages):
+    def sources(page):
+        return re.findall('<p class="subject">(In .*)</p>', page)
+
+    other = signing.claim(key=signing.SECOND, ledger_id="ab" * 32, details={"store": "chroma"})
+    page = receipt_page(replace(personal(), claims=(signing.claim(), other)), PEMS)
+    assert sources(page) == [
+        f"In the model whose ledger is {signing.LEDGER[:16]}",
+        f"In the index whose ledger is {'ab' * 8}",
+    ]
+    assert "is not signed, so it is not shown" in page
+    assert sources(pages["erased"]) == []
+
+
 def test_these_receipts_draw_every_sentence(pages):
     for _, text in (sentence for section in PART.values() for sentence in section):
         pattern = ".+".join(map(re.escape, re.split(r"\{\w+\}", text)))

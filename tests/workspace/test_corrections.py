@@ -105,7 +105,7 @@ def test_a_correction_cannot_hide_lateness(ws, tmp_path):
     assert (late["corrected"], late["former_deadline"]) == ("received", str(former))
     assert timely["state"] == "erased, corrected"
     page = write_report(ws, tmp_path / "r.html").read_text()
-    assert "1 request(s) count as in time only because" in page
+    assert "1 request counts as in time only because" in page
     assert f"the date was {days_ago(60)}" in page
 
 

@@ -144,6 +144,11 @@ class Entry(Record, frozen=True, kw_only=True, omit_defaults=True):
         )
 
 
+def short_ledger_id(ledger_id: str) -> str:
+    """As a receipt's page and the console both show it, so that an officer can match the two."""
+    return ledger_id[:16]
+
+
 def is_of_index(entry: Entry) -> bool:
     """An index names its kind of store when it is attached or configured, and in each erasure."""
     return "store" in entry.details

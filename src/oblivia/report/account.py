@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from oblivia.core.evidence import Guarantee
 from oblivia.core.records import Record
-from oblivia.ledger.entries import is_of_index
+from oblivia.ledger.entries import is_of_index, short_ledger_id
 from oblivia.ledger.keys import PublicKey
 from oblivia.ledger.receipts import CheckedClaim, Receipt
 from oblivia.report.sentences import CAUTIONS, INTRODUCTION, MONTHS, PART, UNSEEN, Sentence
@@ -66,7 +66,7 @@ def _of_entry(claim: CheckedClaim) -> Facts:
         "time": entry.time,
         "index": str(entry.index),
         "action": entry.action,
-        "ledger": entry.ledger_id[:16],
+        "ledger": short_ledger_id(entry.ledger_id),
         "key": claim.key_fingerprint,
         "model": entry.model_sha256,
         "export": entry.export_sha256,

@@ -41,6 +41,11 @@ INTRODUCTION = _said(
     ),
     ("several", "The receipt has {parts} parts, and each was signed separately."),
     (
+        "several",
+        "Each part names a ledger, which is the sender's signed list of what they did to one system. Their "
+        "own name for that system is not signed, so it is not shown. You can ask them for it.",
+    ),
+    (
         "different_ids",
         "The parts are about different ids. Nothing that is signed says that these belong to one person, so "
         "check that you know each of them.",
@@ -88,6 +93,8 @@ PART = {
         ("personal numbered", "About the record numbered {person}"),
         ("!personal", "About no one person"),
     ),
+    # Only an erasure is sure to sign what kind of thing it is about.
+    "source": _said(("erasure", "In the {thing} whose ledger is {ledger}")),
     "result": _said(
         ("erased !readmitted", "Erased"),
         ("erased readmitted", "Erased, and later allowed back in"),

@@ -51,6 +51,10 @@ def test_from_entry_through_a_correction_to_a_receipt(shop, officer, tmp_path):
     )
     (path := tmp_path / "receipt.json").write_bytes(answer.content)
     assert [claim.person for claim in check_receipt(path, key=shop.keys).claims] == list(ids(1).values())
+    models, page = officer.read("/models"), officer.read("/requests/1")
+    for claim in check_receipt(path, key=shop.keys).claims:
+        assert f"gives the ledger {claim.entry.ledger_id[:16]} " in models
+    assert page.index("The guarantee is exact.") < page.index("Get the receipt")
     assert officer.get("/models/1/key.pem").text == shop.churn.public_key.read_text()
 
 

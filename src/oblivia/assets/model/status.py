@@ -86,8 +86,8 @@ def _notices(status: Status) -> Iterator[str]:
         )
     if copies := [f"the {copy.kind} of {copy.time[:10]}" for copy in status.stale_copies]:
         yield (
-            f"{len(copies)} copy or copies outside the workspace were made before an erasure, and should be "
-            f"deleted or replaced: {', '.join(copies)}."
+            "Copies outside the workspace that were made before an erasure should be deleted or replaced: "
+            f"{', '.join(copies)}."
         )
 
 

@@ -12,7 +12,8 @@ const verdict = (tone, heading, ...lines) => element("div", `verdict ${tone}`, e
 
 function shownPart(part, at, all) {
   const place = all.length > 1 ? [element("p", "place", `Part ${at + 1} of ${all.length}`)] : [];
-  const header = element("header", "", ...place, element("h2", "", ...part.result), element("p", "subject", ...part.subject));
+  const subjects = [...part.subject, ...(all.length > 1 ? part.source : [])].map((line) => element("p", "subject", line));
+  const header = element("header", "", ...place, element("h2", "", ...part.result), ...subjects);
   const sections = GIVEN.headings.filter(([name]) => part[name].length).map(([name, heading]) => {
     const body = name === "limits" || name === "details" ? [bullets(part[name])] : paragraphs(part[name]);
     return element("section", name, element("h3", "", heading), ...body);

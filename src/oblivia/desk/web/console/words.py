@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import date, datetime
 
+from oblivia.core.evidence import INDEX_MEANINGS
 from oblivia.core.flags import command_line
 from oblivia.desk.register.records import AssetAnswer, DeskRequest, Noun
 from oblivia.desk.register.views import SOON
@@ -26,12 +27,7 @@ GUARANTEES = {
     "approximate": "The model was adjusted, not rebuilt, so a trace of the erased data may remain "
     "until it is trained again.",
 }
-INDEX_GUARANTEES = {
-    "exact": "The index was built anew without the erased records. A search of its files found them before, "
-    "and not afterwards.",
-    "attested": "The erased records were taken out of the index, but traces of them may remain where it is "
-    "stored. The receipt says why.",
-}
+INDEX_GUARANTEES = {name.value: f"{text[0].upper()}{text[1:]}." for name, text in INDEX_MEANINGS.items()}
 
 _TROUBLES = {
     "missing-identifier": "An identifier is missing",

@@ -15,6 +15,7 @@ from oblivia.desk.storage.papers import Notices
 from oblivia.desk.web.console.rendering import attachment, page
 from oblivia.desk.web.console.visits import Visit
 from oblivia.desk.web.console.words import GUARANTEES, count, day, moment
+from oblivia.ledger.entries import short_ledger_id
 from oblivia.store.snapshot import Snapshot
 from oblivia.store.store import Store
 
@@ -35,6 +36,10 @@ class ModelCard:
     stale_copies: list[str] = field(default_factory=list)
     unreadable: str | None = None
     store_is_out: bool = False
+
+    @property
+    def ledger(self) -> str:
+        return short_ledger_id(self.link.ledger_id)
 
     @property
     def needs_attention(self) -> bool:
