@@ -118,7 +118,7 @@ def _decide(mixture: Mixture) -> tuple[Verdict, str]:
     if mixture.separation < MIN_SEPARATION:
         return (
             Verdict.INCONCLUSIVE,
-            "the models scored their members much like unseen rows, so there is no trace to follow",
+            "the models scored trained and unseen rows much alike, so there is no trace to follow",
         )
     if mixture.overshoot > Z_ALARM:
         return Verdict.OVER_FORGOTTEN, "the erased rows scored worse than rows that the models never saw"

@@ -126,7 +126,9 @@ def _decide(reading: RateReading, control: RateReading | None) -> tuple[Verdict,
 
 def _no_signal(subject: str, reading: RateReading) -> tuple[Verdict, str, Need | None]:
     need = reading.mixture.need()
-    reason = f"{subject} scores its members much like unseen rows, so there is no trace of training to follow"
+    reason = (
+        f"{subject} scores trained and unseen rows much alike, so there is no trace of training to follow"
+    )
     return Verdict.INCONCLUSIVE, reason if need else f"{reason}.", need
 
 
@@ -137,5 +139,5 @@ def _mismatched(control: RateReading, reading: RateReading) -> bool:
 
 
 def _how_many(need: Need) -> str:
-    where = "people in each of the three sets" if need.in_each_set else "erased people"
+    where = "erased people, and as many kept and unseen ones" if need.in_each_set else "erased people"
     return f"a verdict would take {'at least' if need.at_least else 'about'} {need.people:,} {where}"

@@ -75,13 +75,16 @@ class Plan(Record, frozen=True, kw_only=True):
     audit_reason: str
 
     def __str__(self) -> str:
-        lines = []
+        lines = [f"{'Method':<17}{'Guarantee':<13}Time"]
         for route in self.routes:
             time = "time unknown" if route.seconds is None else f"about {route.seconds:,.1f} s"
             detail = time if route.available else f"not available: {route.reason}"
             lines.append(f"{route.method:<17}{route.guarantee:<13}{detail}")
-        power = "would have power" if self.audit_has_power else "could not tell"
-        lines += [f"Would try: {', then '.join(self.order)}.", f"The audit {power}. {self.audit_reason}"]
+        power = "could tell" if self.audit_has_power else "could not tell"
+        lines += [
+            f"Would try: {', then '.join(self.order)}.",
+            f"An audit {power} whether it worked. {self.audit_reason}",
+        ]
         return "\n".join(lines)
 
 

@@ -75,7 +75,7 @@ def link(
         publish_mlflow=publish_mlflow,
         signing_key=signing_key,
     )
-    text = f"Linked {linking.link.name!r}, which knows people by {linking.link.id_name}."
+    text = f"Linked {linking.link.name!r}, which knows people by the identifier {linking.link.id_name!r}."
     if linking.open_requests:
         text += f" The next batch takes {linking.open_requests:,} open request(s) to it."
     emit(linking, text, json=json)

@@ -76,6 +76,8 @@ def _describe(result: Scan, *, searched: bool) -> str:
     if result.unread:
         unread = counted(len(result.unread), "path")
         lines.append(f"The search is incomplete: {files} searched, {unread} unread, {traces} so far.")
+    elif result.traces and not result.files_searched:
+        lines.append(f"Found {traces}.")
     elif searched or result.traces:
         lines.append(f"Found {traces} in {files}{', apart from what was excluded' * bool(result.excluded)}.")
     lines += [f"  {trace.path}: {trace.detail}" for trace in result.traces]

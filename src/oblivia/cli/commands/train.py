@@ -250,7 +250,7 @@ def add(
         twins=twins,
         reading=reading.options(),
     )
-    emit(addition, describe_addition(addition), json=json)
+    emit(addition, describe_addition(addition, replaced=replace), json=json)
 
 
 def retrain(

@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 _SHOWN_IDS = 20
 
 
-def describe_addition(addition: Addition) -> str:
+def describe_addition(addition: Addition, *, replaced: bool) -> str:
     rows = [
-        ("Added", counted(addition.added_rows, "row")),
+        ("Replaced with" if replaced else "Added", counted(addition.added_rows, "row")),
         ("Skipped", f"{counted(addition.skipped_rows, 'row')} of erased people"),
         ("Rows", f"{addition.rows:,} of {counted_people(addition.people)}"),
         *quality_rows(addition.quality)[:1],
@@ -86,7 +86,9 @@ def _of_model(outcome: Outcome) -> str:
         *receipt,
         *([("Proof", outcome.proof)] if outcome.proof else []),
     ]
-    reminder = "The source file and any backups are yours to clean: see `oblivia filter` and `oblivia scan`."
+    reminder = (
+        "Your own files, databases and backups are yours to clean: see `oblivia filter` and `oblivia scan`."
+    )
     return "\n".join([_head(outcome), *lines, columns(rows), *stale_notes(outcome.stale_copies), reminder])
 
 
@@ -124,7 +126,9 @@ def _search(heading: str, counts: Searched | None) -> list[tuple[str, str]]:
 
 
 def _head(outcome: Outcome | IndexOutcome) -> str:
-    amount = f"{counted(outcome.rows, 'row')} and {counted_people(outcome.people)}"
+    amount = counted(outcome.rows, "row")
+    if outcome.people:
+        amount += f" and {counted_people(outcome.people)}"
     if outcome.dry_run:
         return f"Would erase {amount}. Nothing was changed."
     return f"Erased {amount} in {outcome.seconds:.1f} s." if outcome.rows else "No rows were erased."

@@ -42,6 +42,8 @@ def identifiers_of(person: PersonId | None, identifiers: Mapping[str, PersonId] 
 
 
 def received_of(day: date) -> date:
+    if not isinstance(day, date):
+        raise FieldError("received", "The date received must be a datetime.date.")
     try:
         return checked_received(day)
     except InputError:

@@ -46,8 +46,7 @@ class TextSearch:
         if len(erased) > max(1, LARGE_SHARE * before):
             warn(
                 f"The words are in {len(erased):,} of the {before:,} rows ({len(erased) / before:.0%}), so "
-                "they "
-                "may be commoner than you meant."
+                "they may be commoner than you meant."
             )
         return erased
 
@@ -66,7 +65,7 @@ class TextSearch:
             warn(
                 f"{count:,} remaining row(s) mention an erased id in their text, so the model can still "
                 f"learn about that person. Erase them with --containing, {_BEFORE_COMMAND} "
-                f"Run `oblivia forget --containing {ids}`."
+                f"Run `oblivia forget --containing {ids}` on this workspace."
             )
         return count > 0
 
