@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import torch
 from msgspec.structs import replace
+from threadpoolctl import threadpool_limits
 
 from oblivia.bench.comparison import Comparison
+from oblivia.bench.figures import Measurement
 from oblivia.bench.requests import REQUESTS, possible_requests
 from oblivia.bench.trial import Experiment
 from oblivia.core.errors import InputError, unknown
@@ -22,10 +26,10 @@ from oblivia.forgetting.methods import DEFAULT_EFFORT, METHODS, method_named
 from oblivia.networks.architecture import DEFAULT_NETWORK, Architecture, names_factory
 from oblivia.networks.builtin import build
 from oblivia.networks.examples import Examples
-from oblivia.networks.factory import Factory, load_factory
+from oblivia.networks.factory import Factory, factory_by_name, load_factory
 from oblivia.networks.inputs import network_encoder, network_inputs, network_shape
 from oblivia.networks.recipe import Recipe
-from oblivia.networks.runtime import Device, resolve_device
+from oblivia.networks.runtime import Device, repeatable, resolve_device
 from oblivia.tables.arrow.arrays import take
 from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
 from oblivia.tables.rows import open_rows
@@ -79,7 +83,10 @@ def compare(
     if seeds < 1 or rows < MIN_ROWS:
         raise InputError(f"A comparison needs at least 1 seed and {MIN_ROWS} rows, not {seeds} and {rows}.")
     resolve_device(device)
-    own = load_factory(model) if isinstance(model, str) and names_factory(model) else model
+    own = model
+    if isinstance(model, str) and names_factory(model):
+        load_factory(model)  # A wrong name is refused before the rows are read.
+        own = factory_by_name(model, Path.cwd())
 
     stream = open_rows(data, label=label, person=person, ignore=ignore, options=reading)
     schema, (training, test) = stream.schema, _split(stream.read_all(), rows, seed)
@@ -118,9 +125,9 @@ def compare(
         for name in dict.fromkeys(requests or possible_requests(members))
         for repeat in range(seed, seed + seeds)
     ]
-    run = partial(
-        Experiment.run, methods=list(dict.fromkeys(methods or METHODS)), efforts=sorted(set(efforts))
-    )
+    # As in `train`, where a perceptron gains little from threads.
+    threads = 1 if model == "mlp" else torch.get_num_threads()
+    run = partial(_run, threads, list(dict.fromkeys(methods or METHODS)), sorted(set(efforts)))
     total, pending = (
         len(trials),
         (trials.pop(0) for _ in range(len(trials))),
@@ -128,6 +135,17 @@ def compare(
     return Comparison.of(
         row for found in track(workers.map(run, pending), "Comparing", total) for row in found
     )
+
+
+def _run(
+    threads: int, methods: Sequence[str], efforts: Sequence[float], trial: Experiment
+) -> list[Measurement]:
+    """A worker's job. Its own numbers of threads would change the figures.
+
+    Trials in one process take turns, so that the processor time of one is not counted for another.
+    """
+    with repeatable(threads), threadpool_limits(1, user_api="blas"):
+        return trial.run(methods, efforts)
 
 
 def _split(table: pa.Table, most: int, seed: int) -> tuple[pa.Table, pa.Table]:

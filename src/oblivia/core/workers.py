@@ -3,9 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from oblivia.core.errors import InputError
+from oblivia.core.errors import InputError, collected, silenced, warn
 from oblivia.core.extras import require
 
 T = TypeVar("T")
@@ -37,10 +38,13 @@ class Workers:
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """The results in the order of `items`, with only a few in flight at a time."""
-        if self.scheduler is not None:
-            return _on_cluster(self.scheduler, function, items)
         if self.in_process:
             return map(function, items)
+        return _warning_here(self._elsewhere(partial(_with_its_warnings, function), items))
+
+    def _elsewhere(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        if self.scheduler is not None:
+            return _on_cluster(self.scheduler, function, items)
         import joblib
 
         # Without max_nbytes=None, joblib would spill large arrays of rows to the temporary folder.
@@ -50,6 +54,19 @@ class Workers:
 
 
 IN_PROCESS = Workers()
+
+
+def _with_its_warnings(function: Callable[[T], R], item: T) -> tuple[R, list[str]]:
+    """A worker's own warnings would reach neither the user nor the result."""
+    with silenced(), collected() as warnings:
+        return function(item), list(warnings)
+
+
+def _warning_here(results: Iterable[tuple[R, list[str]]]) -> Iterator[R]:
+    for result, warnings in results:
+        for sentence in warnings:
+            warn(sentence)
+        yield result
 
 
 def _on_cluster(address: str, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

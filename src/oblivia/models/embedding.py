@@ -15,6 +15,7 @@ from oblivia.core.errors import InputError
 from oblivia.core.progress import track
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.networks.pretrained.embedders import Embedder, load_embedder
+from oblivia.networks.runtime import repeatable
 from oblivia.tables.schema import Schema, x_array, x_column
 
 PICTURE_BACKBONE = "facebook/dinov2-small"
@@ -94,7 +95,6 @@ def _content(rows: pa.Table, source: Schema) -> Sequence[Any]:
 
 
 def _embed(name: str, sha256: str | None, device: str, content: Sequence[Any]) -> NDArray[np.float32]:
-    embedder = load_embedder(name, device)
-    if sha256 is not None:
-        embedder.check_same(sha256)
-    return embedder.embed(content)
+    """A worker's job. Its threads take turns, since loading a model changes torch for the whole process."""
+    with repeatable():
+        return load_embedder(name, device, sha256).embed(content)

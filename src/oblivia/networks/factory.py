@@ -3,7 +3,7 @@
 import importlib
 import sys
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -49,6 +49,15 @@ def load_factory(name: str, folder: Path | None = None) -> Factory:
         raise InputError(f"{name} is not a factory. Name a function or class that makes a new model.")
     made: Factory = factory
     return made
+
+
+def factory_by_name(name: str, folder: Path) -> Factory:
+    """One that is imported where it is called, so that it can be sent to a worker."""
+    return partial(_call, name, folder)
+
+
+def _call(name: str, folder: Path) -> nn.Module:
+    return load_factory(name, folder)()
 
 
 def instantiate(factory: Factory) -> nn.Module:

@@ -6,7 +6,17 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import oblivia
-from oblivia.cli.options import Data, Device, ItemCount, Json, LaterTwins, SigningKey, WorkspacePath
+from oblivia.cli.options import (
+    Data,
+    Device,
+    ItemCount,
+    Jobs,
+    Json,
+    LaterTwins,
+    Scheduler,
+    SigningKey,
+    WorkspacePath,
+)
 from oblivia.cli.output import emit, say
 from oblivia.cli.reading import PLAIN, Reading
 from oblivia.cli.wording import counted
@@ -25,6 +35,8 @@ def predict(
     workspace: WorkspacePath,
     output: Output = None,
     k: ItemCount = None,
+    jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     device: Device = "auto",
     reading: Reading = PLAIN,
     json: Json = False,
@@ -44,7 +56,8 @@ def predict(
     from oblivia.workspace.base import outside
 
     output = output and outside(output, workspace)
-    classifier = oblivia.Workspace(workspace, device=device).classifier()
+    workers = oblivia.Workers(jobs, scheduler)
+    classifier = oblivia.Workspace(workspace, workers=workers, device=device).classifier()
     result: dict[str, object] = {"model_sha256": classifier.model_sha256}
     if json and output is None:
         predictions = classifier.predict(reading.source(data), k=k, reading=reading.options()).to_pylist()

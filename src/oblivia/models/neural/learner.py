@@ -1,7 +1,6 @@
 """What one network and a set of shards have in common: their options, their pipeline, and their receipts."""
 
 from abc import abstractmethod
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from oblivia.models.neural.own_model import BASE, origin_of
 from oblivia.models.neural.pipeline import Pipeline
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.networks.architecture import NETWORKS, names_factory
-from oblivia.networks.factory import Factory, load_factory
+from oblivia.networks.factory import Factory, factory_by_name
 from oblivia.networks.inference import logits, numbers
 from oblivia.networks.inputs import network_encoder
 from oblivia.networks.runtime import resolve_device
@@ -154,9 +153,4 @@ class NeuralLearner(Learner):
             raise InputError(
                 "This workspace's network comes from a function. Open it in Python, with factory=."
             )
-        return partial(_call_factory, name, Path(folder) if folder else Path.cwd())
-
-
-def _call_factory(name: str, folder: Path) -> nn.Module:
-    """By name, so that a worker imports the module for itself."""
-    return load_factory(name, folder)()
+        return factory_by_name(name, Path(folder) if folder else Path.cwd())

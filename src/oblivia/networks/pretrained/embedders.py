@@ -108,9 +108,12 @@ class Embedder:
                 f"The embedding model {self._name!r} has no vocabulary. Save its tokenizer beside it."
             )
 
+    def has_hash(self, sha256: str) -> bool:
+        return sha256 in (self.sha256, *self._earlier_sha256)
+
     def check_same(self, sha256: str) -> None:
         """Refuse a model other than that of which a workspace stored this hash."""
-        if sha256 in (self.sha256, *self._earlier_sha256):
+        if self.has_hash(sha256):
             return
         self.check_whole()
         doubt = " If version 0.1 made it, its hash took in weights that this model lacks, and never matches."
@@ -163,9 +166,13 @@ def _hash_of(weights: Mapping[str, Tensor]) -> str:
     return state.hexdigest()
 
 
-def load_embedder(name: str, device: str = "cpu") -> Embedder:
-    """The embedder, loaded once in each process."""
-    return _loaded(name, str(resolve_device(device)))
+def load_embedder(name: str, device: str = "cpu", sha256: str | None = None) -> Embedder:
+    """The embedder, loaded once in each process, and refused unless it has the hash that is given."""
+    place = str(resolve_device(device))
+    if sha256 is not None and not _loaded(name, place).has_hash(sha256):
+        _loaded.cache_clear()  # A worker outlives commands, and may hold what once had this name.
+        _loaded(name, place).check_same(sha256)
+    return _loaded(name, place)
 
 
 _loaded = lru_cache(maxsize=1)(Embedder)
