@@ -183,6 +183,11 @@ def test_a_refusal_shows_nothing_of_this_receipt_or_the_last(page, tmp_path):
     playwright.expect(page.locator("#status")).to_contain_text("larger than any receipt")
 
 
+def test_a_later_format_is_named_as_such(page):
+    assert "cannot be read" in choose(page, to_json(personal().to_dict() | {"format": 3, "novelty": 1}))
+    assert "a later format" in page.inner_text("#status")
+
+
 def test_a_dropped_file_is_checked_and_its_markup_stays_text(page):
     person = "</script><img src=x onerror=alert(1)>"
     drop = """(texts) => {

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import msgspec
 
@@ -30,6 +31,12 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return f"<b>{type(self).__name__}</b>{_as_html(self.to_dict())}"
 
 
+class _AnyFormat(msgspec.Struct):
+    """Parsed loosely, so that a later format is named as such whatever else it has changed."""
+
+    format: int
+
+
 def to_json(value: object, *, indent: int = 0) -> bytes:
     """The same value always gives the same bytes."""
     compact = msgspec.json.encode(value, enc_hook=_plain, order="deterministic")
@@ -45,6 +52,11 @@ def from_json(content: bytes, shape: type[T], what: str, error: type[ObliviaErro
     except RecursionError:
         raise error(f"Cannot read {what}: its JSON is nested too deeply.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as cause:
+        if (known := _latest_format(shape)) and (found := _format_of(content)) > known:
+            raise error(
+                f"Cannot read {what}: it has format {found}, and this version reads up to format {known}. "
+                "Upgrade Oblivia, or check that it is the right file."
+            ) from None
         raise error(f"Cannot read {what}: {cause}. Check that it is the right file, and whole.") from None
     if repeated:
         raise error(
@@ -64,6 +76,21 @@ def read_limited(path: Path, max_bytes: int = MAX_JSON_BYTES) -> bytes:
         return path.read_bytes()
     except OSError as cause:
         raise InputError(f"Cannot read {path}: {cause.strerror}. Check the path.") from None
+
+
+def _latest_format(shape: Any) -> int:
+    """The highest version that a record's `format: Literal[...]` lists, or 0 if it has no such field."""
+    choices = get_args(shape) if isinstance(shape, UnionType) else (shape,)
+    records = (one for one in choices if "format" in getattr(one, "__struct_fields__", ()))
+    versions = (version for one in records for version in get_args(get_type_hints(one)["format"]))
+    return max((version for version in versions if isinstance(version, int)), default=0)
+
+
+def _format_of(content: bytes) -> int:
+    try:
+        return msgspec.json.decode(content, type=_AnyFormat).format
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return 0
 
 
 def _repeated_keys(content: bytes) -> list[str]:

@@ -15,8 +15,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import msgspec
-
 from oblivia.core.errors import CheckFailedError, InputError
 from oblivia.core.hashing import sha256
 from oblivia.core.records import Record, from_json, read_limited, to_json
@@ -26,7 +24,6 @@ from oblivia.ledger.merkle import Count, Hash, Tree
 from oblivia.proofs.messages import MAX_LOG_BYTES, Ingest, Log, Run
 from oblivia.proofs.terms import MAX_FILE_BYTES, MAX_ROWS, Terms, check_size
 
-FORMAT = 1
 INDEX = "proof.json"
 ROW_TEXT, ROW_BYTES, REMOVED, MODEL = "rows.jsonl", "rows.bin", "removed.bin", "model.safetensors"
 MANIFEST = "proof-manifest"
@@ -50,10 +47,6 @@ class Index(Record, frozen=True, kw_only=True):
     format: Literal[1]
     log: tuple[Envelope, ...]
     manifest: Envelope
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 def checkpoint_name(number: int) -> str:
@@ -118,10 +111,7 @@ class Files:
 def read_index(folder: Path) -> Index:
     if not folder.is_dir() or not (path := _inside(folder, INDEX)).exists():
         raise InputError(f"{folder} is not a proof: it has no {INDEX}. Name the proof's folder.")
-    content = read_limited(path, MAX_LOG_BYTES)
-    if (version := from_json(content, _Versioned, str(path)).format) > FORMAT:
-        raise InputError(f"{path} has format {version}, and this version reads {FORMAT}. Upgrade Oblivia.")
-    return from_json(content, Index, str(path))
+    return from_json(read_limited(path, MAX_LOG_BYTES), Index, str(path))
 
 
 def open_proof(folder: Path, key: PublicKey) -> tuple[Log, Terms, Files]:

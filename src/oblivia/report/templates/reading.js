@@ -129,6 +129,10 @@ function conform(value, shape) {
   switch (shape.is) {
     case "record": {
       need(value instanceof Map);
+      const format = value.get("format"), known = shape.fields.format?.values;
+      if (known && format instanceof Numeral && Number(format.text) > Math.max(...known)) {
+        throw unreadable("It has a later format than this checker reads. Ask its issuer for a newer checker.");
+      }
       need(!shape.closed || [...value.keys()].every((name) => Object.hasOwn(shape.fields, name)));
       return Object.fromEntries(Object.entries(shape.fields).map(([name, field]) => {
         if (value.has(name)) return [name, conform(value.get(name), field)];
