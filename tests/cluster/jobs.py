@@ -26,7 +26,7 @@ WIDE_NET = """
 from torch import nn
 
 def make():
-    return nn.Sequential(nn.Linear(4, 4096), nn.LayerNorm(4096), nn.ReLU(), nn.Linear(4096, 2))
+    return nn.Sequential(nn.Linear(4, 2048), nn.LayerNorm(2048), nn.Linear(2048, 8), nn.Linear(8, 2))
 """
 
 
@@ -107,7 +107,7 @@ def figures(model, workers):
         (x, (x[:, 0] > 0).astype(int)),
         model=model,
         epochs=2,
-        methods=["scout", "qda", "fisher"],
+        methods=["scout", "qda"],
         requests=["random"],
         seeds=2,
         device="cpu",

@@ -126,7 +126,8 @@ def compare(
         for repeat in range(seed, seed + seeds)
     ]
     # As in `train`, where a perceptron gains little from threads.
-    threads = 1 if model == "mlp" else torch.get_num_threads()
+    is_perceptron = isinstance(own, str) and not architecture.is_convolutional
+    threads = 1 if is_perceptron else torch.get_num_threads()
     run = partial(_run, threads, list(dict.fromkeys(methods or METHODS)), sorted(set(efforts)))
     total, pending = (
         len(trials),
