@@ -11,7 +11,7 @@ from oblivia import InputError, RidgeSettings, Workers
 from oblivia.core.errors import collected, warn
 from oblivia.networks.examples import Examples
 from tests.cluster import jobs
-from tests.cluster.watching import held, torch_threads, use_threads, watch, work_done
+from tests.cluster.watching import held, threads_used, torch_threads, use_threads, watch, work_done
 from tests.models.neural.tables import create, sha, visits
 from tests.models.neural.test_embedding import NOTES, save_text_backbone
 from tests.support import write_csv
@@ -84,6 +84,7 @@ def test_shards_are_trained_and_forgotten_on_the_workers_to_the_same_bytes(name,
     assert sha(there) == (trained := sha(here))
     assert there.forget(people=[person]).model_sha256 == here.forget(people=[person]).model_sha256 != trained
     assert work_done(client) == {job: 1}
+    assert threads_used(client) == (set() if job == "ShardFitter" else {1})
     assert held(client) == []
 
 
@@ -91,7 +92,7 @@ def test_shards_are_trained_and_forgotten_on_the_workers_to_the_same_bytes(name,
 def test_rows_are_embedded_on_the_workers_to_the_same_bytes(rows, cluster, client, tmp_path):
     train = jobs.EMBEDDED[rows](tmp_path)
     here, there = train(tmp_path / "here", Workers()), train(tmp_path / "there", cluster)
-    assert work_done(client)["_embed"] == 2
+    assert (work_done(client)["_embed"], threads_used(client)) == (2, {1})
     assert len(vectors := jobs.stored_vectors(here)) == jobs.EMBEDDED_ROWS
     assert (jobs.stored_vectors(there), sha(there)) == (vectors, sha(here))
     assert held(client) == []
@@ -114,7 +115,7 @@ def test_bench_gives_the_same_figures_on_the_workers(model, cluster, client, tmp
     (tmp_path / "wide_net.py").write_text(jobs.WIDE_NET)
     monkeypatch.chdir(tmp_path)
     here, there = jobs.figures(model, Workers()), jobs.figures(model, cluster)
-    assert work_done(client) == {"_run": 2}
+    assert (work_done(client), threads_used(client)) == ({"_run": 2}, {1})
     assert there == here
     assert held(client) == []
 

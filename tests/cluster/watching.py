@@ -10,6 +10,7 @@ from functools import partial
 import torch
 from distributed import WorkerPlugin
 from threadpoolctl import threadpool_limits
+from torch.nn.modules.module import register_module_forward_pre_hook
 
 # Rows take these forms in a job.
 ROWS = {"Table", "ShardRows", "Examples", "TokenText", "Experiment"}
@@ -19,7 +20,11 @@ class Watch(WorkerPlugin):
     name = "watch"
 
     def setup(self, worker):
-        self.worker, self.done = worker, []
+        self.worker, self.done, self.threads = worker, [], set()
+        self.hook = register_module_forward_pre_hook(lambda *_: self.threads.add(torch.get_num_threads()))
+
+    def teardown(self, worker):
+        self.hook.remove()
 
     def transition(self, key, start, finish, **_):
         if (start, finish) == ("executing", "memory"):
@@ -44,6 +49,11 @@ def work_done(client):
     answers = dict(client.run(look).values())
     assert os.getpid() not in answers
     return Counter(name for done in answers.values() for name in done)
+
+
+def threads_used(client):
+    """The numbers of threads on which networks ran. Tiny ones may give the same bytes on any."""
+    return set().union(*client.run(lambda dask_worker: dask_worker.plugins[Watch.name].threads).values())
 
 
 def held(client):
