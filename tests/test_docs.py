@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
+MANUAL = [DOCS / "tutorial.md", *sorted(DOCS.glob("guides/*.md")), *sorted(DOCS.glob("reference/*.md"))]
 BLOCK = re.compile(r"^(<!-- needs: [^\n]+ -->\n)?```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
 
@@ -66,6 +68,18 @@ def test_links_lead_somewhere_and_blocks_name_their_language(page):
         if anchor not in ("", *(anchors(file) if anchor else ()))
     ] == []
     assert {language for _, language, _ in BLOCK.findall(text)} <= {"sh", "python", "text", "json", "csv"}
+
+
+@pytest.mark.parametrize("page", [page for page in MANUAL if page.stem != "glossary"], ids=name)
+def test_a_page_opens_with_an_example_that_runs(page):
+    text = page.read_text(encoding="utf-8")
+    first = BLOCK.search(text)
+    assert first.groups()[1:] == blocks(page)[0]
+    assert text[: first.start()].count("\n") < 25
+
+
+def test_the_contents_list_the_whole_manual():
+    assert set(MANUAL) - {file for file, _ in links(DOCS / "README.md")} == set()
 
 
 def test_the_tests_that_the_guarantees_cite_exist():
