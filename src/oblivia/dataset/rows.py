@@ -12,6 +12,7 @@ from oblivia.core.records import Record
 from oblivia.dataset import parts
 from oblivia.dataset.duplicates import index_duplicates
 from oblivia.dataset.intake import STRICT_BITS, Intake, training_rows
+from oblivia.dataset.ordering import in_training_order
 from oblivia.dataset.parts import column, put_rows, read_rows
 from oblivia.dataset.samples import HELDOUT, MEMBERS, SAMPLES, UNSEEN, Smallest, StoredSample
 from oblivia.dataset.settings import DataSettings
@@ -19,7 +20,7 @@ from oblivia.features.statistics import Statistics
 from oblivia.people import twins
 from oblivia.store.snapshot import Snapshot, StoredFile
 from oblivia.store.transaction import Transaction
-from oblivia.tables.arrow.arrays import keep, take, to_numpy
+from oblivia.tables.arrow.arrays import keep, to_numpy
 
 STATISTICS = "statistics.json"
 COUNTS = "counts.json"
@@ -72,8 +73,11 @@ class Rows:
 
     def training(self) -> pa.Table:
         """The training rows, in memory, in an order that depends only on the seed, people and content."""
-        rows = pa.concat_tables(map(training_rows, self.tables()))
-        return take(rows, np.lexsort((column(rows, "rank"), column(rows, "key"))))
+        return in_training_order(pa.concat_tables(self.training_parts()))
+
+    def training_parts(self) -> Iterator[pa.Table]:
+        """The training rows, a part at a time. `OrderedRows` brings them into the order of `training`."""
+        return map(training_rows, self.tables())
 
     def sample(self, sample: StoredSample) -> pa.Table:
         rows = self._with_reserve(sample).slice(0, self._sized(sample).size)

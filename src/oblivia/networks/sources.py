@@ -14,6 +14,7 @@ from torch.utils import data as torch_data
 
 from oblivia.core.errors import InputError
 from oblivia.networks.batches import Inputs, check_finite, each, join, size_in_bytes, split, tensors
+from oblivia.store.spooled_array import SpooledArray
 
 MAX_MEMORY_BYTES = 2 * 2**30
 CHUNK_ROWS = 256
@@ -34,6 +35,22 @@ class Tensors:
         if isinstance(self.inputs, Tensor):
             return self.inputs.index_select(0, rows.to(self.inputs.device, non_blocking=True))
         return each(self.inputs, lambda tensor: tensor[rows])
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """It gives the very tensors that `Tensors` would."""
+
+    array: SpooledArray
+
+    def take(self, rows: Tensor) -> Inputs:
+        # Into torch's own memory, since the alignment of a batch can decide the last bits of a product.
+        return torch.tensor(self.array.take(rows.cpu().numpy()))
+
+
+def source_of(array: SpooledArray) -> Source:
+    held = array.held()
+    return OnDisk(array) if held is None else Tensors(torch.from_numpy(held))
 
 
 @dataclass(frozen=True)
@@ -67,7 +84,7 @@ class Joined:
         return each(join(pieces), lambda tensor: tensor[back])
 
 
-class Spool:
+class KeptStream:
     """A stream too long for memory, in a file that has no name and so cannot outlive the process."""
 
     def __init__(self, items: Iterable[Any], collate: Collate, name: str) -> None:
@@ -108,8 +125,8 @@ def open_dataset(data: Any, name: str) -> tuple[Source, Tensor]:
         if dataset:
             dataset += islice(stream, _rows_that_fit(split(collate(dataset), name)[0]))
         if beyond := list(islice(stream, 1)):
-            spool = Spool(chain(dataset, beyond, stream), collate, name)
-            return spool, spool.labels
+            kept = KeptStream(chain(dataset, beyond, stream), collate, name)
+            return kept, kept.labels
         loader = None
     positions = range(len(dataset)) if loader is None else _positions(loader)
     if not positions:

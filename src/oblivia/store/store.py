@@ -8,7 +8,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -93,7 +93,8 @@ class Store:
             try:
                 transaction.write(self.root / SCRATCH / purging.CHANGING, b"")
                 sync(self.root / SCRATCH)
-                yield transaction
+                with closing(transaction.spill):
+                    yield transaction
                 if transaction.changed:
                     transaction.commit()
             except BaseException as failure:
@@ -115,7 +116,8 @@ class Store:
             resuming = bool(purging.names(self.root / CHECKPOINTS))
             try:
                 transaction = self._begin(self._kind, group)
-                yield transaction
+                with closing(transaction.spill):
+                    yield transaction
                 sync(self.root)
                 transaction.commit()
             except BaseException as failure:

@@ -27,6 +27,7 @@ from oblivia.store.snapshot import (
     file_name,
     manifest_bytes,
 )
+from oblivia.store.spill import Spill
 
 DRAFT_NOTE = ".draft"
 """The ending of a file in the scratch folder that holds the path of a draft outside the workspace."""
@@ -59,6 +60,8 @@ class Transaction(Snapshot):
         self.before = Snapshot(root, manifest)
         """The committed state, whose files stay readable until the change ends."""
         self.committed = False
+        self.spill = Spill(root.absolute() / SCRATCH)
+        """Whatever is spilled goes when the change ends."""
         self._signing_key = signing_key
 
     @property

@@ -1,0 +1,1 @@
+"""How peak memory grows with the rows."""
