@@ -12,7 +12,7 @@ SIZES = (100_000, 1_000_000)
 MOST = 2
 
 Story = Callable[[Path, Path, str], Iterator[tuple[str, tuple[object, ...]]]]
-"""From the table, an empty folder and a person, to the names and arguments of commands. Each is run in turn."""
+"""From the table, an empty folder and a person, to the names and arguments of commands to run in turn."""
 
 
 def compare(page: Page, stories: Mapping[str, Story], sizes: tuple[int, int] = SIZES) -> None:

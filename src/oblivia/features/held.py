@@ -1,7 +1,9 @@
 """Rows as their source held them, for a user's own training script."""
 
 import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -22,46 +24,75 @@ from oblivia.tables.schema import ColumnType, Schema
 _TEXT, _WHOLE, _FLOAT, _BOOLEAN = "string", "int64", "double", "bool"
 
 
-def with_held_types(encoder: Encoder, rows: pa.Table, schema: Schema, earlier: Encoder | None) -> Encoder:
-    """The type of each column is settled on the training rows, so that scoring gets the same."""
+Pieces = Callable[[], Iterator[pa.Array]]
+"""Goes through a column, which may not fit in memory, a piece at a time."""
+
+
+def with_held_types(
+    encoder: Encoder, columns: Mapping[str, Pieces], schema: Schema, earlier: Encoder | None
+) -> Encoder:
+    """The type of each column is settled on the training rows, so that scoring gets the same.
+
+    Only the pieces of a Boolean feature need to repeat a value as often as the rows do.
+    """
     if schema.held_types is None:
         return encoder
     known = {one.name: one for one in earlier.features} if earlier else {}
-    features = (
-        _settled(one, whole(rows[schema.cell(one.name)]), schema, known.get(one.name))
-        for one in encoder.features
-    )
+    features = (_settled(one, columns[one.name], schema, known.get(one.name)) for one in encoder.features)
     return replace(encoder, features=tuple(features))
 
 
-def _settled(feature: Feature, cells: pa.Array, schema: Schema, earlier: Feature | None) -> Feature:
+def _settled(feature: Feature, pieces: Pieces, schema: Schema, earlier: Feature | None) -> Feature:
     """Where files spell Booleans in several ways, a script goes on getting them as it did."""
     if not feature.boolean or feature.name in schema.types:
-        return replace(feature, held_type=_choose(feature, cells, schema))
-    spellings = spelling_of(cells)
-    pairs = np.bincount(spellings[spellings >= 0] // 2, minlength=1)
+        return replace(feature, held_type=_choose(feature, pieces, schema))
+    pairs = np.zeros(len(SPELLINGS) // 2, np.int64)
+    for spellings in map(spelling_of, pieces()):
+        pairs += np.bincount(spellings[spellings >= 0] // 2, minlength=len(pairs))
     if earlier and earlier.boolean and np.count_nonzero(pairs) > 1:
         return replace(feature, held_type=earlier.held_type, held_truths=earlier.held_truths)
+
+    def spelled(*wanted: int) -> Iterator[pa.Array]:
+        return (keep(cells, np.isin(spelling_of(cells), wanted)).unique() for cells in pieces())
+
     yes = 2 * int(pairs.argmax())
     if not pairs.any() or SPELLINGS[yes] in ("1", "true"):
-        usual = keep(cells, spellings // 2 == yes // 2) if pairs.any() else cells
+        usual = partial(spelled, yes, yes + 1) if pairs.any() else pieces
         return replace(feature, held_type=_choose(feature, usual, schema))
     no_text, yes_text = (
-        min(keep(cells, spellings == own).unique().to_pylist(), default=SPELLINGS[own])
+        min((text for cells in spelled(own) for text in cells.to_pylist()), default=SPELLINGS[own])
         for own in (yes + 1, yes)
     )
     return replace(feature, held_type=_TEXT, held_truths=(no_text, yes_text))
 
 
+def exact_types(encoder: Encoder, columns: Mapping[str, Pieces], schema: Schema) -> dict[str, str | None]:
+    """For each feature, the type to which every cell of these columns can be cast, if there is one."""
+    return {one.name: _exact_type(one, columns[one.name], schema) for one in encoder.features}
+
+
 def held_table(
-    rows: pa.Table, schema: Schema, encoder: Encoder, *, labelled: bool, with_ids: bool = False
+    rows: pa.Table,
+    schema: Schema,
+    encoder: Encoder,
+    *,
+    labelled: bool,
+    with_ids: bool = False,
+    exact: Mapping[str, str | None] | None = None,
 ) -> pa.Table:
-    """The features under the source's own names. `labelled` rows also have their label and their weight."""
+    """The features under the source's own names. `labelled` rows also have their label and their weight.
+
+    Args:
+        exact: The `exact_types` of a larger table, if these rows are a part of one.
+    """
     features, columns = {one.name: one for one in encoder.features}, {}
+    if exact is None:
+        own = {name: partial(iter, [whole(rows[schema.stored(name)]).unique()]) for name in features}
+        exact = exact_types(encoder, own, schema)
     for name in schema.columns:
         cells = schema.stored(name)
         if name in features:
-            columns[name] = _column(features[name], whole(rows[cells]), schema)
+            columns[name] = _column(features[name], whole(rows[cells]), schema, exact[name])
         elif labelled and name in schema.amounts:
             columns[name] = to_arrow(as_amounts(rows[cells]))
         elif with_ids and name == schema.person:
@@ -80,31 +111,39 @@ def type_given(feature: Feature) -> ColumnType:
     return "number" if feature.boolean and feature.held_type not in (None, _BOOLEAN) else feature.type
 
 
-def _choose(feature: Feature, cells: pa.Array, schema: Schema) -> str:
+def _choose(feature: Feature, pieces: Pieces, schema: Schema) -> str:
+    def all_match(pattern: str) -> bool:
+        return all(matches(cells, f"{pattern}|{MISSING}").all() for cells in pieces())
+
     declared, stored = schema.types.get(feature.name), (schema.held_types or {}).get(feature.name)
     if schema.is_literal(feature.name):
         return _TEXT
     if declared == "boolean" or (feature.boolean and stored == _BOOLEAN):
         return _BOOLEAN
-    if (
-        stored
-        and stored != _TEXT
-        and (cast := _cast(cells, stored)) is not None
-        and (stored != "float" or _same(cast, cells))
-    ):
+    if stored and stored != _TEXT and all(_fits(cells, stored) for cells in pieces()):
         return stored
     if feature.kind not in ("number", "code"):
         return _TEXT
-    if not declared and not matches(cells, f"{NUMBER}|{MISSING}").all():
-        return _BOOLEAN if matches(cells, f"(?i:true|false)|{MISSING}").all() else _TEXT
-    if not declared and matches(cells, r"0[0-9]+(?:\.[0-9]*)?").any():
+    if not declared and not all_match(NUMBER):
+        return _BOOLEAN if all_match("(?i:true|false)") else _TEXT
+    if not declared and any(matches(cells, r"0[0-9]+(?:\.[0-9]*)?").any() for cells in pieces()):
         return _TEXT
-    if not matches(cells, f"-?[0-9]+|{MISSING}").all() or _infinite(cells, schema).any():
+    if not all_match("-?[0-9]+") or _has_infinity(pieces, schema):
         return _FLOAT
-    return _WHOLE if _cast(cells, _WHOLE) is not None else _FLOAT if declared else _TEXT
+    return _WHOLE if all(_fits(cells, _WHOLE) for cells in pieces()) else _FLOAT if declared else _TEXT
 
 
-def _column(feature: Feature, cells: pa.Array, schema: Schema) -> pa.Array:
+def _exact_type(feature: Feature, pieces: Pieces, schema: Schema) -> str | None:
+    kind = feature.held_type
+    if kind is None or kind in (_TEXT, _BOOLEAN):
+        return None
+    if kind == _WHOLE and _has_infinity(pieces, schema):
+        kind = _FLOAT
+    plain = (_with_plain_infinities(cells, kind, schema) for cells in pieces())
+    return kind if all(_cast(cells, kind) is not None for cells in plain) else None
+
+
+def _column(feature: Feature, cells: pa.Array, schema: Schema, exact: str | None) -> pa.Array:
     """A cell that fits no type is null. One with a fraction turns whole numbers into floats."""
     kind = feature.held_type or (_FLOAT if feature.kind in ("number", "code") else _TEXT)
     if feature.held_truths:
@@ -116,11 +155,9 @@ def _column(feature: Feature, cells: pa.Array, schema: Schema) -> pa.Array:
         return _without(cells, np.isnan(days(cells)))
     if kind == _TEXT:
         return _without(cells, matches(cells, "")) if feature.name in (schema.held_types or ()) else cells
-    if kind in (_FLOAT, _WHOLE) and (infinite := _infinite(cells, schema)).any():
-        plain = take(strings(["inf", "-inf"]), matches(keep(cells, infinite), "-.*").astype(np.intp))
-        cells, kind = replace_cells(cells, infinite, plain), _FLOAT
-    if feature.held_type and kind != _BOOLEAN and (exact := _cast(cells, kind)) is not None:
-        return exact
+    cells = _with_plain_infinities(cells, kind, schema)
+    if exact:
+        return _cast(cells, exact)
     if feature.kind == "date" or kind.startswith(("date", "timestamp")):
         return cells
     parsed = Cells([cells], len(cells))
@@ -131,6 +168,21 @@ def _column(feature: Feature, cells: pa.Array, schema: Schema) -> pa.Array:
 def _infinite(cells: pa.Array, schema: Schema) -> Array:
     """However it is spelled. A classifier's script has always got only `inf` among fractions as such."""
     return np.zeros(len(cells), bool) if schema.task == "classification" else matches(cells, INFINITY)
+
+
+def _has_infinity(pieces: Pieces, schema: Schema) -> bool:
+    return any(_infinite(cells, schema).any() for cells in pieces())
+
+
+def _with_plain_infinities(cells: pa.Array, kind: str, schema: Schema) -> pa.Array:
+    if kind not in (_FLOAT, _WHOLE) or not (infinite := _infinite(cells, schema)).any():
+        return cells
+    plain = take(strings(["inf", "-inf"]), matches(keep(cells, infinite), "-.*").astype(np.intp))
+    return replace_cells(cells, infinite, plain)
+
+
+def _fits(cells: pa.Array, kind: str) -> bool:
+    return (cast := _cast(cells, kind)) is not None and (kind != "float" or _same(cast, cells))
 
 
 def _cast(cells: pa.Array, kind: str) -> pa.Array | None:

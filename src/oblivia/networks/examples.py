@@ -1,7 +1,8 @@
 """One view of labelled rows, whatever form they came in."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any
@@ -20,13 +21,15 @@ from oblivia.networks.runtime import seed_torch, seeded
 # Rows move to a GPU if they take at most this share of its free memory.
 DEVICE_SHARE = 0.5
 
+Owners = Callable[[NDArray[np.int64]], NDArray[np.str_]]
+"""From places in a source to the people whose rows are there, for ids that need not all be in memory."""
+
 
 class Examples(Dataset[tuple[Inputs, Tensor]]):
     """Labelled rows with random access: in memory where they fit, and read when needed otherwise.
 
     Attributes:
         labels: Each row's class number or, as a float, the number to predict. They are on the CPU.
-        people: Each row's owner, if known.
         row_weights: How much each row counts in training, if they differ.
     """
 
@@ -34,13 +37,20 @@ class Examples(Dataset[tuple[Inputs, Tensor]]):
         self,
         source: sources.Source,
         labels: Tensor,
-        people: NDArray[np.str_] | None = None,
+        people: NDArray[np.str_] | Owners | None = None,
         rows: Tensor | None = None,
         *,
         row_weights: NDArray[np.float64] | None = None,
     ) -> None:
         self._source, self._rows = source, rows
-        self.labels, self.people, self.row_weights = labels, people, row_weights
+        self.labels, self._people, self.row_weights = labels, people, row_weights
+
+    @cached_property
+    def people(self) -> NDArray[np.str_] | None:
+        """Each row's owner, if known."""
+        if not callable(self._people):
+            return self._people
+        return self._people(np.arange(len(self)) if self._rows is None else self._rows.numpy())
 
     @classmethod
     def of(cls, data: object, *, people: ArrayLike | None = None, name: str = "the data") -> "Examples":
@@ -75,8 +85,7 @@ class Examples(Dataset[tuple[Inputs, Tensor]]):
         if len(filled) < 2:
             return (filled or parts)[0]
         labels = torch.cat([part.labels for part in filled])
-        owners = [part.people for part in filled if part.people is not None]
-        people = np.concatenate(owners) if len(owners) == len(filled) else None
+        people = cls._people_of(filled)
         weights = None
         if any(part.row_weights is not None for part in filled):
             weights = np.concatenate(
@@ -138,27 +147,35 @@ class Examples(Dataset[tuple[Inputs, Tensor]]):
     def subset(self, rows: ArrayLike | Tensor) -> "Examples":
         """The rows at these indices, or under this mask. Their inputs are not copied."""
         index = rows.cpu() if isinstance(rows, Tensor) else torch.from_numpy(np.array(rows))
-        chosen = torch.arange(len(self))[index if index.dtype == torch.bool else index.long()]
-        people = None if self.people is None else self.people[chosen.numpy()]
+        index = index if index.dtype == torch.bool else index.long()
+        labels = self.labels[index]
+        chosen = index.nonzero()[:, 0] if index.dtype == torch.bool else index % max(1, len(self))
+        people = self._people[chosen.numpy()] if isinstance(self._people, np.ndarray) else self._people
         weights = None if self.row_weights is None else self.row_weights[chosen.numpy()]
         places = chosen if self._rows is None else self._rows[chosen]
-        return Examples(self._source, self.labels[chosen], people, places, row_weights=weights)
+        return Examples(self._source, labels, people, places, row_weights=weights)
 
     def with_labels(self, labels: ArrayLike | Tensor) -> "Examples":
         new = batches.as_labels(labels, "the new rows")
-        return Examples(self._source, new, self.people, self._rows, row_weights=self.row_weights)
+        return Examples(self._source, new, self._people, self._rows, row_weights=self.row_weights)
 
     def to(self, device: torch.device) -> "Examples":
-        """These rows with their inputs on a GPU, if they are in memory and fit there."""
-        if device.type != "cuda" or not isinstance(self._source, sources.Tensors):
+        """These rows with their inputs on a GPU, if they are the same at each reading and fit there."""
+        source = self._source
+        if device.type != "cuda" or not isinstance(source, sources.Tensors | sources.OnDisk):
             return self
-        if batches.tensors(self._source.inputs)[0].device == device:
+        if isinstance(source, sources.Tensors) and batches.tensors(source.inputs)[0].device == device:
             return self
         if self._bytes() > DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]:
             return self
-        inputs = self._source.inputs if self._rows is None else self._source.take(self._rows)
-        moved = batches.each(inputs, lambda tensor: tensor.to(device))
-        return Examples(sources.Tensors(moved), self.labels, self.people, row_weights=self.row_weights)
+        if isinstance(source, sources.OnDisk):
+            inputs: Inputs = source.onto(
+                device, torch.arange(len(self)) if self._rows is None else self._rows
+            )
+        else:
+            inputs = source.inputs if self._rows is None else source.take(self._rows)
+        moved = sources.Tensors(batches.each(inputs, lambda tensor: tensor.to(device)))
+        return Examples(moved, self.labels, self._people_of([self]), row_weights=self.row_weights)
 
     def fingerprints(self) -> NDArray[np.uint64]:
         """A hash of each row's inputs and label. Padding and the width of its floats do not count."""
@@ -179,6 +196,14 @@ class Examples(Dataset[tuple[Inputs, Tensor]]):
                 seed_torch(0)  # A random transform then treats a row alike in every set.
         return np.frombuffer(digests, dtype="<u8")
 
+    @staticmethod
+    def _people_of(parts: Sequence["Examples"]) -> NDArray[np.str_] | Owners | None:
+        """For a new source that holds the rows of these in turn. Ids that are not in memory stay out."""
+        if any(part._people is None for part in parts):
+            return None
+        lazy = any(callable(part._people) for part in parts)
+        return partial(_joined_people, parts) if lazy else _joined_people(parts, slice(None))
+
     def _bytes(self) -> int:
         return len(self) * batches.size_in_bytes(self.inputs(torch.arange(min(1, len(self)))))
 
@@ -187,6 +212,10 @@ class Examples(Dataset[tuple[Inputs, Tensor]]):
         if ids.shape != (len(self),):
             raise InputError(f"There are {ids.size:,} ids for {len(self):,} rows of {name}. Give one a row.")
         return Examples(self._source, self.labels, ids, self._rows, row_weights=self.row_weights)
+
+
+def _joined_people(parts: Sequence[Examples], rows: NDArray[np.int64] | slice) -> NDArray[np.str_]:
+    return np.concatenate([part.people for part in parts if part.people is not None])[rows]
 
 
 def _canonical(tensor: Tensor) -> NDArray[Any]:

@@ -43,9 +43,17 @@ class OnDisk:
 
     array: SpooledArray
 
-    def take(self, rows: Tensor) -> Inputs:
+    def take(self, rows: Tensor) -> Tensor:
         # Into torch's own memory, since the alignment of a batch can decide the last bits of a product.
         return torch.tensor(self.array.take(rows.cpu().numpy()))
+
+    def onto(self, device: torch.device, rows: Tensor) -> Tensor:
+        """`take`, a few rows at a time, for a device that has room for more of them than memory has."""
+        like = self.take(rows[:0])
+        inputs = like.new_empty((len(rows), *like.shape[1:]), device=device)
+        for target, chunk in zip(inputs.split(CHUNK_ROWS), rows.split(CHUNK_ROWS), strict=True):
+            target.copy_(self.take(chunk))
+        return inputs
 
 
 def source_of(array: SpooledArray) -> Source:

@@ -18,19 +18,22 @@ HELD_BYTES = 128 * 2**20
 
 
 class Spill:
-    """Makes spools in a scratch folder, and ends them. A worker makes its own from `folder`."""
+    """Makes spools in a scratch folder, and ends them. A copy, as a worker gets one, has none of them."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, held_bytes: int | None = None) -> None:
+        self._folder, self._held_bytes = folder, HELD_BYTES if held_bytes is None else held_bytes
         self._spools: weakref.WeakSet[Spool] = weakref.WeakSet()
 
     def spool(self, held_bytes: int | None = None) -> "Spool":
-        self._spools.add(spool := Spool(self.folder, HELD_BYTES if held_bytes is None else held_bytes))
+        self._spools.add(spool := Spool(self._folder, self._held_bytes if held_bytes is None else held_bytes))
         return spool
 
     def close(self) -> None:
         for spool in list(self._spools):
             spool.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spill, (self._folder, self._held_bytes)
 
 
 class Spool:

@@ -93,7 +93,7 @@ class NeuralLearner(Learner):
 
     def _request(self, job: Job, erased: Erased) -> NetworkRequest:
         pipeline, model = self._present(job)
-        kept = pipeline.examples(job.rows.training())
+        kept = pipeline.training(job)
         retain = kept.counted()
         if self.settings.lacks_recipe and len(retain.labels.unique()) < 2:
             retain = kept  # Nothing can retrain, and every method needs rows of two classes.

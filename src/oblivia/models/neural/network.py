@@ -42,7 +42,7 @@ class NetworkLearner(NeuralLearner):
             trained = self._store(job, pipeline, model, "import")
             # The stored model has other bytes, so `scan` could not tell this file by that model's hash.
             return replace(trained, details=trained.details | {"weights_sha256": sha256_of_file(given)})
-        return self._store(job, pipeline, self._train(pipeline, pipeline.examples(job.rows.training())))
+        return self._store(job, pipeline, self._train(pipeline, pipeline.training(job)))
 
     def plan(self, job: Job, erased: Erased, policy: Policy) -> Plan:
         if not len(erased.training):
@@ -126,7 +126,7 @@ class NetworkLearner(NeuralLearner):
         def retrain() -> nn.Module | None:
             pipeline = self._fresh_pipeline(job)
             alike = pipeline.encoder == job.encoder
-            model = self._train(pipeline, request.retain if alike else pipeline.examples(job.rows.training()))
+            model = self._train(pipeline, request.retain if alike else pipeline.training(job))
             refits.append(self._store(job, pipeline, model))
             return model if alike else None
 

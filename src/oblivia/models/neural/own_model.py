@@ -111,7 +111,7 @@ def import_weights(job: Job, pipeline: Pipeline, path: Path) -> nn.Module:
     check_start(pipeline.blank(), model)
     members = pipeline.examples(job.rows.sample(MEMBERS)).counted()
     if not len(members):
-        members = pipeline.examples(job.rows.training()).counted()
+        members = pipeline.training(job).counted()
     if pipeline.is_regression:
         check_predicts(model, members)
         _try_recipe(pipeline, members, job.rows.statistics.rows)

@@ -3,7 +3,7 @@
 A pipeline holds no rows and no open files, so it can be sent to a worker.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -14,9 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from oblivia.core.errors import InputError
+from oblivia.dataset.ordering import gathered, training_order
+from oblivia.dataset.parts import column
 from oblivia.features.columns import Scale
 from oblivia.features.encoder import Encoder
-from oblivia.models.learner import Scorer
+from oblivia.models.learner import Job, Scorer
 from oblivia.models.settings import NO_RECIPE, ModelSettings
 from oblivia.networks import batches
 from oblivia.networks.architecture import Architecture
@@ -27,13 +29,20 @@ from oblivia.networks.inference import logits, numbers
 from oblivia.networks.inputs import network_inputs, network_shape, own_inputs, takes_tokens
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.runtime import resolve_device, seeded
-from oblivia.networks.sources import Source, Tensors
+from oblivia.networks.sources import Source, Tensors, source_of
 from oblivia.networks.trainer import train
 from oblivia.networks.weights import from_bytes, load_into
 from oblivia.store.snapshot import StoredFile
-from oblivia.tables.arrow.arrays import keep, take
+from oblivia.store.spill import Spill
+from oblivia.store.spooled_array import SpooledArray
+from oblivia.store.spooled_table import SpooledTable
+from oblivia.tables.arrow.arrays import Array, distinct, keep, strings, table, take
 from oblivia.tables.roles import row_weights_of, targets_of
 from oblivia.tables.schema import Schema, x_array
+
+CHUNK_BYTES = 16 * 2**20
+
+Prepare = Callable[[pa.Table], batches.Inputs]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,14 +105,49 @@ class Pipeline:
     def examples(self, rows: pa.Table) -> Examples:
         """The rows whose class the model has, with their people and their weights."""
         if self.is_regression:
-            labels = ((targets_of(rows) - self._unit.centre) / self._unit.spread).astype(np.float32)
+            labels = self._targets(rows)
         elif ((labels := self.encoder.labels(rows)) < 0).any():
             rows, labels = keep(rows, labels >= 0), labels[labels >= 0]
-        people, weights = (
-            np.array(rows["person"].to_pylist(), str),
-            row_weights_of(rows, self.settings.schema),
+        weights = row_weights_of(rows, self.settings.schema)
+        return Examples(self._source(rows), torch.from_numpy(labels), _people(rows), row_weights=weights)
+
+    def training(self, job: Job) -> Examples:
+        return self.spooled(job.rows.training_parts(), job.files.spill)
+
+    def spooled(self, parts: Iterable[pa.Table], spill: Spill) -> Examples:
+        """`examples` of all these rows in the training order. A few numbers a row stay in memory.
+
+        The rows are kept as they come, since training reads them in a random order anyway.
+        """
+        schema, prepare = self.settings.schema, self._prepare
+        needed = [*map(schema.cell, schema.features), *["x"] * (schema.shape is not None)]
+        cells, vectors = SpooledTable(spill, needed), SpooledArray(spill)
+        owners = SpooledTable(spill, ["person"])
+        keys, ranks, labels, weights = [], [], [], []
+        spellings: dict[str, int] = {}
+        for rows in self._chunks(parts):
+            if prepare is None:
+                vectors.append(self._vectors(rows))
+            else:
+                cells.append(rows)
+            owners.append(rows)
+            keys.append(column(rows, "key").copy())
+            ranks.append(column(rows, "rank").copy())
+            labels.append(self._targets(rows) if self.is_regression else _coded(rows, spellings))
+            if (own := row_weights_of(rows, schema)) is not None:
+                weights.append(own)
+        order, targets = training_order(np.concatenate(keys), np.concatenate(ranks)), np.concatenate(labels)
+        if not self.is_regression:
+            # Which class a spelling is can depend on the other spellings, so all are looked up together.
+            targets = self.encoder.labels(table({"label": strings(list(spellings))}))[targets]
+            order = order[targets[order] >= 0]
+        return Examples(
+            source_of(vectors) if prepare is None else PreparedRows(cells.take, prepare),
+            torch.from_numpy(targets[order]),
+            partial(_people_at, owners),
+            torch.from_numpy(order),
+            row_weights=np.concatenate(weights)[order] if weights else None,
         )
-        return Examples(self._source(rows), torch.from_numpy(labels), people, row_weights=weights)
 
     def scorer(self, model: nn.Module) -> Scorer:
         model = self.placed(model)
@@ -138,33 +182,66 @@ class Pipeline:
         shape = network_shape(self.settings.schema, self.encoder)
         return Architecture(name=self.settings.model, input_shape=shape, classes=self._outputs)
 
+    def _targets(self, rows: pa.Table) -> Array:
+        return ((targets_of(rows) - self._unit.centre) / self._unit.spread).astype(np.float32)
+
+    def _chunks(self, parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        """At least one table. Each is small both as it is and as vectors, which can be far larger."""
+        size = max(1, CHUNK_BYTES // (4 * max(1, self.encoder.width)))
+        for rows in gathered(parts, CHUNK_BYTES):
+            yield from (rows.slice(start, size) for start in range(0, max(1, len(rows)), size))
+
     def _source(self, rows: pa.Table) -> Source:
-        schema = self.settings.schema
+        if (prepare := self._prepare) is not None:
+            return PreparedRows(partial(take, rows), prepare)
+        return Tensors(batches.as_inputs(self._vectors(rows), "the rows"))
+
+    @property
+    def _prepare(self) -> Prepare | None:
+        """What makes the inputs of each batch, unless they are made once for all by `_vectors`."""
         if self.preprocess is not None:
-            return PreparedRows(rows, partial(_preprocessed, self.preprocess, schema))
+            return partial(_preprocessed, self.preprocess, self.settings.schema)
+        if self.factory is not None and self.settings.schema.picture_size is not None:
+            return self._own_pictures  # As floats they would take four times the room.
+        return None
+
+    def _vectors(self, rows: pa.Table) -> Array:
         if self.factory is None:
-            return Tensors(batches.as_inputs(network_inputs(rows, schema, self.encoder), "the rows"))
-        if schema.picture_size is not None:  # As floats they would take four times the memory.
-            return PreparedRows(rows, partial(self._own_inputs, tokens=False))
-        return Tensors(self._own_inputs(rows, tokens=self._takes_tokens))
+            return network_inputs(rows, self.settings.schema, self.encoder)
+        return own_inputs(rows, self.settings.schema, self.encoder, tokens=self._takes_tokens)
 
     @cached_property
     def _takes_tokens(self) -> bool:
         return takes_tokens(self.blank(), self.settings.schema, self.encoder.width)
 
-    def _own_inputs(self, rows: pa.Table, *, tokens: bool) -> Tensor:
-        return torch.from_numpy(own_inputs(rows, self.settings.schema, self.encoder, tokens=tokens))
+    def _own_pictures(self, rows: pa.Table) -> Tensor:
+        return torch.from_numpy(own_inputs(rows, self.settings.schema, self.encoder, tokens=False))
 
 
 @dataclass(frozen=True)
 class PreparedRows:
     """Rows that become tensors a batch at a time, so that padding and random transforms work as usual."""
 
-    table: pa.Table
-    prepare: Callable[[pa.Table], batches.Inputs]
+    read: Callable[[Array], pa.Table]
+    prepare: Prepare
 
     def take(self, rows: Tensor) -> batches.Inputs:
-        return self.prepare(take(self.table, rows.cpu().numpy()))
+        return self.prepare(self.read(rows.cpu().numpy()))
+
+
+def _people(rows: pa.Table) -> Array:
+    return np.array(rows["person"].to_pylist(), str)
+
+
+def _people_at(owners: SpooledTable, rows: Array) -> Array:
+    return _people(owners.take(rows))
+
+
+def _coded(rows: pa.Table, spellings: dict[str, int]) -> Array:
+    """Each label's position among `spellings`, which gains the new ones."""
+    labels, codes = distinct(rows["label"])
+    known = [spellings.setdefault(label, len(spellings)) for label in labels.to_pylist()]
+    return np.asarray(np.array(known, np.int32)[codes])
 
 
 def _preprocessed(

@@ -47,7 +47,7 @@ class RegressionLearner(NetworkLearner):
             seconds, guarantee = self._trainer_seconds(job), Guarantee.ATTESTED
         else:
             pipeline, model = self._present(job)
-            examples = pipeline.examples(job.rows.training()).counted()
+            examples = pipeline.training(job).counted()
             recipe = pipeline.recipe(len(examples))
             assert recipe is not None
             seconds, guarantee = retrain_seconds(pipeline.placed(model), examples, recipe), Guarantee.EXACT

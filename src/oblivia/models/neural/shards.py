@@ -6,11 +6,12 @@ request can bring back the rows of an earlier one, and it makes no difference wh
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import closing
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
 import msgspec
-import numpy as np
 import pyarrow as pa
 from torch import Tensor, nn
 
@@ -19,7 +20,7 @@ from oblivia.core.evidence import Guarantee
 from oblivia.core.hashing import derive_seed
 from oblivia.core.progress import track
 from oblivia.dataset.intake import training_rows
-from oblivia.dataset.parts import column, read_rows
+from oblivia.dataset.parts import read_rows
 from oblivia.models.learner import Erased, Job, Trained
 from oblivia.models.neural.learner import NeuralLearner
 from oblivia.models.neural.pipeline import Pipeline
@@ -35,7 +36,8 @@ from oblivia.models.shards import (
 from oblivia.networks.ensemble import Ensemble, MeanEnsemble
 from oblivia.networks.weights import from_bytes, load_into, to_bytes
 from oblivia.store.snapshot import StoredFile
-from oblivia.tables.arrow.arrays import keep, take
+from oblivia.store.spill import Spill
+from oblivia.tables.arrow.arrays import keep
 from oblivia.unlearning.policy import Plan, Policy, Route
 from oblivia.unlearning.routes import ExactRoute, closed_routes, plan_network, plan_without_training
 
@@ -95,7 +97,8 @@ class ShardedLearner(NeuralLearner):
         everything = len(stale) == self.settings.shards
         old = {} if everything else self._weights(pipeline, job.files.file(self.model_file))
         weights = {key: tensor for key, tensor in old.items() if int(key.split(".")[1]) not in stale}
-        results = self.runtime.workers.map(partial(_train_shard, pipeline, job.rows.parts()), sorted(stale))
+        train = partial(_train_shard, pipeline, job.rows.parts(), job.files.spill)
+        results = self.runtime.workers.map(train, sorted(stale))
         for content in track(results, "Training shards", total=len(stale)):
             weights |= from_bytes(content)
         trained = self._trained(job, pipeline, self._put(job, pipeline, weights), method, Guarantee.EXACT)
@@ -110,16 +113,15 @@ class ShardedLearner(NeuralLearner):
         return touched if pipeline.encoder == job.encoder else set(range(self.settings.shards))
 
 
-def _train_shard(pipeline: Pipeline, parts: Sequence[StoredFile], shard: int) -> bytes:
+def _train_shard(pipeline: Pipeline, parts: Sequence[StoredFile], spill: Spill, shard: int) -> bytes:
     """A worker's job. It reads the parts for itself, and a shard without rows that count has no network."""
     tables = (training_rows(read_rows(part)) for part in parts)
-    rows = pa.concat_tables(keep(one, shard_of(one, pipeline.settings.shards) == shard) for one in tables)
-    if not len(rows):
-        return to_bytes({})
-    examples = pipeline.examples(take(rows, np.lexsort((column(rows, "rank"), column(rows, "key")))))
-    if not len(examples.counted()):
-        return to_bytes({})
-    model = pipeline.train(examples, seed=derive_seed("shard", pipeline.settings.seed, shard))
+    own = (keep(one, shard_of(one, pipeline.settings.shards) == shard) for one in tables)
+    with closing(copy(spill)) as room:
+        examples = pipeline.spooled(own, room)
+        if not len(examples.counted()):
+            return to_bytes({})
+        model = pipeline.train(examples, seed=derive_seed("shard", pipeline.settings.seed, shard))
     return to_bytes(Ensemble({str(shard): model}))
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
@@ -20,17 +19,17 @@ from oblivia.core.evidence import Guarantee
 from oblivia.dataset.parts import column
 from oblivia.dataset.rows import Rows
 from oblivia.features.encoder import Encoder
-from oblivia.features.held import held_table, with_held_types
+from oblivia.features.held import held_table
 from oblivia.models.evidence import finding_of, score_sets
 from oblivia.models.folders import folder_details, is_folder, unpack
 from oblivia.models.learner import Erased, Job, Learner, Scorer, Trained, unchanged
 from oblivia.models.script.commands import run_command
 from oblivia.models.script.outputs import read_model, read_scores
+from oblivia.models.script.row_files import write_rows
 from oblivia.models.script.settings import MODEL_FILE, Script
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.models.state import STATE
 from oblivia.store.snapshot import StoredFile
-from oblivia.tables.arrow.arrays import keep, take, to_numpy
 from oblivia.tables.roles import row_weights_of
 from oblivia.targets.target import Outputs
 from oblivia.unlearning.policy import Plan, Policy, Route
@@ -65,7 +64,7 @@ class ScriptLearner(Learner):
         if self._script.pass_heldout and STATE not in job.files:  # Only `train` may be refused for this.
             _check_heldout(job.rows)
         folder = job.files.scratch()
-        encoder, paths = self._write_rows(job, folder)
+        encoder, paths = write_rows(job, self._schema, self._script, folder)
         output = self._run(self._script.retrain, folder, OBLIVIA_MODEL=folder / MODEL_FILE, **paths)
         job.files.put(MODEL_FILE, content := read_model(folder / MODEL_FILE, output))
         return Trained(
@@ -125,22 +124,6 @@ class ScriptLearner(Learner):
             raise CheckFailedError(
                 "A retraining by your own script is attested, never exact. Drop --require exact."
             )
-
-    def _write_rows(self, job: Job, folder: Path) -> tuple[Encoder, dict[str, Path]]:
-        """The files for training, by their variables. No row stays in memory, which the script needs."""
-        schema, given = self._schema, {"train": job.rows.training()}
-        if self._script.pass_heldout:
-            given["heldout"] = _heldout_rows(job.rows)
-        rows = pa.concat_tables(given.values())
-        encoder = with_held_types(Encoder.fit(job.rows.statistics, schema), rows, schema, job.encoder)
-        # Converted together, so that both files have the same types.
-        held = held_table(rows, schema, encoder, labelled=True, with_ids=self._script.pass_ids)
-        paths, start = {}, 0
-        for name, part in given.items():
-            paths[f"OBLIVIA_{name.upper()}"] = path = folder / f"{name}.parquet"
-            pq.write_table(held.slice(start, len(part)), path)
-            start += len(part)
-        return encoder, paths
 
     def _run(self, command: tuple[str, ...], folder: Path, **paths: Path) -> str:
         schema = self._schema
@@ -204,12 +187,6 @@ def _check_heldout(rows: Rows) -> None:
         "With --pass-heldout your script may learn from the held-out rows. Quality may then be overstated "
         "and the audit misled, and the receipt of each erasure will say so."
     )
-
-
-def _heldout_rows(rows: Rows) -> pa.Table:
-    """All of them, in an order that depends on the same things as that of the training rows."""
-    heldout = pa.concat_tables(keep(part, to_numpy(part["heldout"])) for part in rows.tables())
-    return take(heldout, np.lexsort((column(heldout, "rank"), column(heldout, "key"))))
 
 
 def _remembering(scorer: Scorer) -> Scorer:

@@ -14,7 +14,7 @@ from oblivia.core.errors import InputError
 from oblivia.core.records import to_json
 from oblivia.models.huggingface.classifier.blueprint import Blueprint
 from oblivia.models.huggingface.classifier.texts import TextReader
-from oblivia.models.neural.pipeline import Pipeline, PreparedRows
+from oblivia.models.neural.pipeline import Pipeline, Prepare
 from oblivia.networks.examples import Examples
 from oblivia.networks.inference import logits
 from oblivia.networks.memory import enough_memory
@@ -23,7 +23,7 @@ from oblivia.networks.recipe import Recipe
 from oblivia.networks.resuming import run_key, run_resumably
 from oblivia.networks.runtime import repeatable, resolve_device, seeded
 from oblivia.networks.schedule import SeededSchedule
-from oblivia.networks.sources import Source, Tensors
+from oblivia.networks.sources import Tensors
 from oblivia.networks.trainer import Trainer
 from oblivia.networks.weights import load_into, to_bytes
 from oblivia.store.checkpoints import Checkpoints
@@ -111,8 +111,9 @@ class FineTuning(Pipeline):
             threads or torch.get_num_threads(),
         )
 
-    def _source(self, rows: pa.Table) -> Source:
-        return PreparedRows(rows, partial(self.blueprint.reader.inputs, self.settings.schema))
+    @property
+    def _prepare(self) -> Prepare:
+        return partial(self.blueprint.reader.inputs, self.settings.schema)
 
 
 class _Run:

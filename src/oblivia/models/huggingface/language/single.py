@@ -9,11 +9,12 @@ import msgspec
 from oblivia.core.errors import InputError, warn
 from oblivia.core.evidence import Guarantee
 from oblivia.dataset.intake import training_rows
+from oblivia.dataset.ordering import OrderedRows
 from oblivia.dataset.samples import MEMBERS
 from oblivia.language.brought import read_brought
 from oblivia.language.forms import WholeForm
 from oblivia.language.recipes import usual_text_recipe
-from oblivia.language.texts import Tokeniser
+from oblivia.language.texts import Tokeniser, TokenText
 from oblivia.language.training import training_seconds
 from oblivia.models.folders import packed
 from oblivia.models.huggingface.language.learner import SHELL, LanguageLearner
@@ -99,10 +100,15 @@ class SingleLearner(LanguageLearner):
         is_foreign = origin_of(job).attested
         # Whatever max_tokens says, weights from elsewhere may have learnt all that their context holds.
         reader = Tokeniser(tuned.form.tokenizer, tuned.tuner.context) if is_foreign else tuned.reader
+
+        def retain() -> list[TokenText]:
+            ordered = OrderedRows(job.rows.training_parts(), job.files.spill)
+            return [text for rows in ordered for text in tuned.texts(rows, reader)]
+
         return TextRequest(
             book=book,
             original=tuned.tunings(self._stored(job))[0],
-            retain=cache(lambda: tuned.texts(job.rows.training(), reader)),
+            retain=cache(retain),
             members=tuned.texts(job.target.scored(job.rows.sample(MEMBERS)), reader),
             forget=tuned.texts(erased.training, reader),
             unseen=tuned.texts(erased.unseen, reader),
