@@ -28,15 +28,15 @@ def story(
     options: tuple[object, ...], requests: dict[str, str], table: Path, folder: Path, person: str
 ) -> Iterator[tuple[str, tuple[object, ...]]]:
     """`requests` gives the flags of each `forget`, and the guarantee that shows it took the route meant."""
-    trained, copy = folder / "trained", folder / "copy"
-    yield "`train`", ("train", table, "-w", trained, *FLAGS, *options)
-    for flags, guarantee in requests.items():
-        shutil.copytree(trained, copy)
-        yield f"`forget {flags}`", ("forget", "-w", copy, "--person", person, *flags.split())
-        before, after = Workspace(trained).status(), Workspace(copy).status()
-        if after.model_sha256 == before.model_sha256 or after.guarantee != guarantee:
+    first = folder / "0"
+    yield "`train`", ("train", table, "-w", first, *FLAGS, *options)
+    trained = Workspace(first).status().model_sha256
+    workspaces = [first, *(shutil.copytree(first, folder / str(copy)) for copy in range(1, len(requests)))]
+    for workspace, (flags, guarantee) in zip(workspaces, requests.items(), strict=True):
+        yield f"`forget {flags}`", ("forget", "-w", workspace, "--person", person, *flags.split())
+        after = Workspace(workspace).status()
+        if after.model_sha256 == trained or after.guarantee != guarantee:
             raise RuntimeError(f"`forget {flags}` made no new model that is {guarantee}")
-        shutil.rmtree(copy)
 
 
 def run(page: Page) -> None:

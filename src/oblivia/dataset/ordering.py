@@ -10,7 +10,7 @@ from oblivia.store.spill import Spill
 from oblivia.tables.arrow.arrays import Array, take
 
 RUN_BYTES = 32 * 2**20
-"""How much is sorted at once, and about the size of each table that comes out."""
+"""How much is sorted at once, and about the size of each table that comes out, up to 128 of them."""
 _BLOCKS_PER_RUN = 128
 
 
@@ -66,7 +66,8 @@ class OrderedRows:
         if self._only is not None:
             yield self._only
             return
-        step = max(1, len(self) * RUN_BYTES // self._spool.size)
+        # A shorter stretch would read a block of every run for only a few of its rows.
+        step = max(1, len(self) * RUN_BYTES // self._spool.size, len(self) // _BLOCKS_PER_RUN)
         for start in range(0, len(self), step):
             yield self._take(self._order[start : start + step])
 
