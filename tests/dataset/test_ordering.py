@@ -29,3 +29,9 @@ def test_the_stream_is_the_stable_sort_of_all_rows_however_many_tie(tmp_path, mo
         assert not list(tmp_path.iterdir())
         for _ in range(2):
             assert pa.concat_tables(ordered).to_pylist() == sorted(rows, key=lambda r: (r["key"], r["rank"]))
+
+
+def test_parts_without_rows_give_one_empty_table(tmp_path, monkeypatch):
+    monkeypatch.setattr(ordering, "RUN_BYTES", 0)
+    empty = pa.schema({"key": pa.uint64(), "rank": pa.uint64()}).empty_table()
+    assert list(OrderedRows([empty] * 3, Spill(tmp_path))) == [empty]

@@ -25,15 +25,21 @@ def in_training_order(rows: pa.Table) -> pa.Table:
 
 def gathered(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
     """The same rows in tables of `size` bytes or a little more. Without rows, there is one empty table."""
-    waiting, held, none_yet = [], 0, True
+    waiting: list[pa.Table] = []
+    held, empty, has_rows = 0, None, False
     for table in tables:
+        if not len(table):
+            empty = table
+            continue
         waiting.append(table)
-        held += table.get_total_buffer_size()
+        held, has_rows = held + table.get_total_buffer_size(), True
         if held >= size:
             yield pa.concat_tables(waiting)
-            waiting, held, none_yet = [], 0, False
-    if waiting and (none_yet or any(map(len, waiting))):
+            waiting, held = [], 0
+    if waiting:
         yield pa.concat_tables(waiting)
+    elif not has_rows and empty is not None:
+        yield empty
 
 
 class OrderedRows:

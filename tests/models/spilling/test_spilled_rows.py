@@ -17,6 +17,8 @@ import torch
 
 from oblivia import InputError, Recipe, Workspace, WorkspaceError
 from oblivia.dataset import samples
+from oblivia.dataset.rows import Rows
+from oblivia.models.settings import SETTINGS, ModelSettings
 from oblivia.networks import inference
 from tests.models.neural.tables import create, visits
 from tests.models.script.scripts import ROUTES, python
@@ -159,4 +161,7 @@ def test_no_route_holds_all_its_rows(tmp_path, monkeypatch, spill_everything, op
         if method == "scout":
             workspace.retrain()
 
-    assert peak_bytes(change) < x.nbytes / 3
+    def hold_all(files):
+        Rows(files, files.record(SETTINGS, ModelSettings)).training()
+
+    assert peak_bytes(change) < x.nbytes / 3 < peak_bytes(lambda: workspace._store.view(hold_all)) / 2
