@@ -1,5 +1,8 @@
 """A provider and an auditor without a workspace, so that the provider can hand in any checkpoints."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import torch
 
@@ -7,15 +10,17 @@ from oblivia.core.hashing import digest, sha256
 from oblivia.ledger.keys import PrivateKey, public_pem
 from oblivia.networks.inputs import network_inputs
 from oblivia.networks.weights import to_bytes
+from oblivia.proofs.batches import RowBatches
 from oblivia.proofs.folder import MODEL, Writer, checkpoint_name, checkpoints_root
-from oblivia.proofs.leaves import Contents, OpenRows, roots_of, schema_of, seal_of
+from oblivia.proofs.leaves import Contents, OpenRows, leaf_of, roots_of, schema_of, seal_of
 from oblivia.proofs.messages import Commitment, Log, Nonce, Run, SignedDraw
 from oblivia.proofs.network import Setup
 from oblivia.proofs.replay import preprocessing_hash
 from oblivia.proofs.segments import weights_of
 from oblivia.proofs.simulation.recording import ProviderJob
 from oblivia.proofs.terms import RowLayout, Terms
-from oblivia.tables.arrow.arrays import keep, strings, table
+from oblivia.store.spill import Spill
+from oblivia.tables.arrow.arrays import keep, strings, table, take
 from oblivia.tables.schema import x_column
 
 
@@ -35,19 +40,19 @@ class Exchange:
             [digest(purpose, seed, row) for row in range(len(y))] for purpose in ("owner", "salt")
         )
         sealed = list(zip(owners, map(seal_of, salts, contents.hashes()), strict=True))
-        everyone, self._rows = OpenRows.arrange(rows, contents, sealed, salts)
-        gone = {owners[row] for row in np.flatnonzero(forget)}
-        self._forget = np.array([owner in gone for owner in everyone.owners])
-        self._removed = [pair for pair in sealed if pair[0] in gone]
+        order = np.array(sorted(range(len(y)), key=lambda row: leaf_of(sealed[row])))
+        self._rows, self._forget = take(rows, order), np.asarray(forget, bool)[order]
+        self._removed = [sealed[row] for row in np.flatnonzero(forget)]
 
-        retained, kept = keep(self._rows, ~self._forget), np.flatnonzero(~self._forget)
+        retained, kept = keep(self._rows, ~self._forget), order[~self._forget]
         self._open = OpenRows(
-            Contents.of(retained, layout),
-            *([part[row] for row in kept] for part in (everyone.owners, everyone.salts)),
+            Contents.of(retained, layout), *([part[row] for row in kept] for part in (owners, salts))
         )
-        self.setup, self._roots = Setup.of(retained, self.terms), roots_of(self._open.sealed)
+        spill = Spill(Path(tempfile.gettempdir()))
+        batches = RowBatches(lambda: [retained], len(kept), held_bytes=0)
+        self.setup, self._roots = Setup.of(batches, self.terms, spill), roots_of(self._open.sealed, spill)
         self._log = Log([], [])
-        self._append(self._log, self.terms.ingest(roots_of(sealed)))
+        self._append(self._log, self.terms.ingest(roots_of(sealed, spill)))
         self._append(self._log, Commitment(roots=self._roots, environment=self.terms.environment()))
         self._append(self._log, Nonce(draw=SignedDraw.make("nonce", self._log.head, auditor)))
         self.seed = self._log.seed
@@ -71,7 +76,7 @@ class Exchange:
         for number, state in enumerate(checkpoints):
             writer.put(checkpoint_name(number), to_bytes(state))
         writer.put(MODEL, model := to_bytes(weights_of(state)))
-        writer.put_rows(*self._open.to_bytes(), self._removed)
+        writer.put_rows([self._open.to_bytes()], self._removed)
         run = Run(
             roots=self._roots,
             preprocessing_sha256=preprocessing_hash(self.setup.encoder),

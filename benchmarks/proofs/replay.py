@@ -16,7 +16,6 @@ from benchmarks.datasets import fashion_mnist
 from benchmarks.proofs.exchange import Exchange
 from oblivia.core.workers import Workers
 from oblivia.networks.builtin import build
-from oblivia.networks.examples import Examples
 from oblivia.networks.recipe import Recipe
 from oblivia.networks.trainer import train
 from oblivia.proofs import verify
@@ -34,7 +33,7 @@ def run(page):
     with tempfile.TemporaryDirectory() as scratch:
         proof, key = Path(scratch) / "proof", Path(scratch) / "provider.pem"
         proving = seconds(exchange.deliver, setup.run(exchange.seed).checkpoints(), proof)
-        examples = Examples.of((setup.x, setup.y))
+        examples = setup.examples()
         training = seconds(train, partial(build, setup.built_in), examples, NETWORK.recipe, threads=1)
         one, two = (seconds(verify, proof, key, workers=Workers(jobs)) for jobs in (1, 2))
         size = sum(path.stat().st_size for path in proof.iterdir())

@@ -22,9 +22,10 @@ from oblivia.core.errors import CheckFailedError, InputError, ObliviaError
 from oblivia.ledger.keys import read_public_key
 from oblivia.proofs import verify
 from oblivia.proofs.folder import MODEL, REMOVED, ROW_BYTES, ROW_TEXT, checkpoint_name, open_proof
-from oblivia.proofs.leaves import Contents, OpenRows, leaf_of, roots_of
+from oblivia.proofs.leaves import Contents, OpenRows, leaf_of
 from oblivia.proofs.messages import Log
 from oblivia.proofs.terms import RowLayout
+from tests.proofs.plain import roots_of
 
 fuzz = settings(max_examples=int(os.environ.get("OBLIVIA_FUZZ", 15)))
 both = pytest.mark.parametrize("kind", ["network", "ridge"])

@@ -18,6 +18,7 @@ from oblivia.proofs.messages import SignedDraw
 from oblivia.proofs.schedule import CommittedSchedule
 from oblivia.proofs.segments import is_same
 from oblivia.proofs.terms import NetworkTerms
+from oblivia.store.spill import Spill
 from tests.proofs.samples import blobs
 
 RECIPE = Recipe(epochs=1.0, batch_size=8)
@@ -76,8 +77,9 @@ def test_any_row_salt_recipe_field_or_nonce_changes_the_seed(monkeypatch):
 
 
 @given(st.permutations([(digest("owner", row // 2), digest("seal", row)) for row in range(9)]))
-def test_the_order_of_the_rows_does_not_change_the_commitment(rows):
-    assert roots_of(rows) == roots_of(sorted(rows))
+def test_the_order_of_the_rows_does_not_change_the_commitment(tmp_path_factory, rows):
+    spill = Spill(tmp_path_factory.getbasetemp())
+    assert roots_of(rows, spill) == roots_of(sorted(rows), spill)
 
 
 def test_a_nonce_depends_on_the_commitment_and_is_no_challenge(network):

@@ -87,7 +87,7 @@ def test_a_rows_weight_is_committed_to(regression, tmp_path):
 def test_the_verifier_refuses_rows_that_no_workspace_would_take(label, weight, message):
     schema = schema_of(RowLayout(features=("a",), rules=2, task="regression", row_weight="w"))
     with pytest.raises(CheckFailedError, match=message):
-        _checked_statistics(as_table([{"label": label, "cell:a": "1", "cell:w": weight}]), schema)
+        _checked_statistics([as_table([{"label": label, "cell:a": "1", "cell:w": weight}])], schema)
 
 
 def test_no_commitment_leaves_only_rows_of_weight_zero(regression, tmp_path):

@@ -11,9 +11,10 @@ from oblivia.core.workers import Workers
 from oblivia.ledger.merkle import Tree
 from oblivia.proofs import issue_challenge, make_auditor_key, verify
 from oblivia.proofs.folder import INDEX, MODEL, REMOVED, ROW_BYTES, ROW_TEXT, checkpoint_name
-from oblivia.proofs.leaves import OpenRows, leaf_of, roots_of
+from oblivia.proofs.leaves import OpenRows, leaf_of
 from oblivia.proofs.messages import SignedDraw
 from oblivia.proofs.terms import RowLayout, Terms
+from tests.proofs.plain import roots_of
 
 THIRD, LAST = checkpoint_name(3), checkpoint_name(6)
 WIDTH = 64 + 8 * 4
@@ -26,8 +27,8 @@ def edit_tensor(forgery, file, name, change):
 
 
 def open_rows(forgery):
-    count, layout = forgery.bodies("run")[-1]["roots"]["rows"], RowLayout(shape=(8,), dtype="float32")
-    return OpenRows.from_bytes(forgery.files[ROW_TEXT], forgery.files[ROW_BYTES], layout, count)
+    layout = RowLayout(shape=(8,), dtype="float32")
+    return OpenRows.from_bytes(forgery.files[ROW_TEXT].splitlines(), forgery.files[ROW_BYTES], layout)
 
 
 def commit_to(forgery, **roots):

@@ -23,7 +23,7 @@ def test_withdrawn_rows_leave_no_salt_and_no_evidence_until_the_next_run(network
     workspace, leaving = network.copy(tmp_path), PEOPLE[staying:]
     workspace.commit_proof(tmp_path / "commitment.json")
     with Store(workspace.path).change() as files:
-        change, head, before = Change(files, Runtime()), read_log(files).head, Leaves(files).at(6)
+        change, head, before = Change(files, Runtime()), read_log(files).head, [*Leaves(files).at(6)]
         owners = set(map(files.pseudonym, leaving))
         change.rows.remove(lambda rows: np.isin(rows["person"].to_pylist(), leaving))
         with pytest.warns(ObliviaWarning, match="gives up the commitment"):

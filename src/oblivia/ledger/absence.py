@@ -6,13 +6,14 @@ sound only if someone has checked that the tree really is sorted, as `proof veri
 
 import base64
 import bisect
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, pairwise
 from typing import Annotated
 
 from msgspec import Meta
 
 from oblivia.core.records import Record
-from oblivia.ledger.merkle import Count, Inclusion, Tree
+from oblivia.ledger.merkle import Count, Inclusion, PrunedTree, Tree
 
 LOWEST, HIGHEST = b"\x00" * 32, b"\xff" * 32
 
@@ -42,6 +43,8 @@ class Absence(Record, frozen=True, kw_only=True):
 
 
 class SortedTree:
+    """Whole in memory, for many proofs about one set."""
+
     def __init__(self, leaves: Iterable[bytes]) -> None:
         self._leaves = [LOWEST, *sorted(leaves), HIGHEST]
         self._tree = Tree(self._leaves)
@@ -59,11 +62,45 @@ class SortedTree:
         index = bisect.bisect_left(self._leaves, leaf)
         if self._leaves[index] == leaf:
             raise KeyError("the leaf is in the set")
-        return Absence(index=index - 1, below=self._packed(index - 1), above=self._packed(index))
+        return _absence(self._tree, index - 1, self._leaves[index - 1], self._leaves[index])
 
-    def _packed(self, index: int) -> str:
-        path = bytes.fromhex("".join(self._tree.inclusion(index).path))
-        return base64.b64encode(self._leaves[index] + path).decode()
+
+class SortedStream:
+    """The `SortedTree` of the leaves that `read` gives in rising order. Each answer reads them anew."""
+
+    def __init__(self, read: Callable[[], Iterable[bytes]]) -> None:
+        self._read = read
+
+    def count_and_root(self) -> tuple[int, str]:
+        tree = PrunedTree(self._leaves())
+        return tree.size - 2, tree.root
+
+    def inclusion(self, leaf: bytes) -> Inclusion:
+        index, _, above = self._around(leaf)
+        if above != leaf:
+            raise KeyError("the leaf is not in the set")
+        return PrunedTree(self._leaves(), [index + 1]).inclusion(index + 1)
+
+    def absence(self, leaf: bytes) -> Absence:
+        index, below, above = self._around(leaf)
+        if above == leaf:
+            raise KeyError("the leaf is in the set")
+        return _absence(PrunedTree(self._leaves(), [index, index + 1]), index, below, above)
+
+    def _leaves(self) -> Iterator[bytes]:
+        return chain([LOWEST], self._read(), [HIGHEST])
+
+    def _around(self, leaf: bytes) -> tuple[int, bytes, bytes]:
+        """The place of the last leaf that is below `leaf`, that leaf, and the next."""
+        pairs = enumerate(pairwise(self._leaves()))
+        return next((index, below, above) for index, (below, above) in pairs if above >= leaf)
+
+
+def _absence(tree: Tree | PrunedTree, index: int, below: bytes, above: bytes) -> Absence:
+    def packed(leaf: bytes, place: int) -> str:
+        return base64.b64encode(leaf + bytes.fromhex("".join(tree.inclusion(place).path))).decode()
+
+    return Absence(index=index, below=packed(below, index), above=packed(above, index + 1))
 
 
 def _unpack(text: str) -> list[bytes]:

@@ -4,7 +4,8 @@ Hashes in proofs are hex, as they travel in JSON.
 """
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
 from typing import Annotated
 
 from msgspec import Meta
@@ -16,6 +17,8 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Hashes = Annotated[tuple[Hash, ...], Meta(max_length=128)]
 
 EMPTY_ROOT = hashlib.sha256().hexdigest()
+BLOCK_LEAVES = 2**12
+"""What a `PrunedTree` hashes at once. As a power of two, each block is a subtree."""
 
 
 def _leaf(content: bytes) -> bytes:
@@ -46,16 +49,12 @@ class Inclusion(Record, frozen=True, kw_only=True):
 
 class Tree:
     def __init__(self, leaves: Iterable[bytes]) -> None:
-        # Lifting an unpaired last node to the next level gives the RFC's split at a power of two.
-        self._levels = [[_leaf(leaf) for leaf in leaves]]
-        while len(below := self._levels[-1]) > 1:
-            pairs = [_node(below[i], below[i + 1]) for i in range(0, len(below) - 1, 2)]
-            self._levels.append(pairs + below[2 * len(pairs) :])
+        self._levels = _levels_above([_leaf(leaf) for leaf in leaves])
         self.size = len(self._levels[0])
-        self.root = self._levels[-1][0].hex() if self.size else EMPTY_ROOT
+        self.root = _root(self._levels)
 
     def inclusion(self, index: int) -> Inclusion:
-        return Inclusion(index=index, path=self._siblings(index, height=0))
+        return Inclusion(index=index, path=_siblings(self._levels, index))
 
     def consistency(self, old_size: int) -> tuple[str, ...]:
         """Shows that the first `old_size` leaves form an earlier tree."""
@@ -63,11 +62,29 @@ class Tree:
             return ()
         height, index = _last_full_subtree(old_size)
         start = (self._levels[height][index].hex(),) if index else ()
-        return start + self._siblings(index, height)
+        return start + _siblings(self._levels[height:], index)
 
-    def _siblings(self, index: int, height: int) -> tuple[str, ...]:
-        positions = ((level, (index >> up) ^ 1) for up, level in enumerate(self._levels[height:]))
-        return tuple(level[position].hex() for level, position in positions if position < len(level))
+
+class PrunedTree:
+    """The `Tree` of a stream. It keeps one hash for each block, and whole only the blocks of `wanted`."""
+
+    def __init__(self, leaves: Iterable[bytes], wanted: Collection[int] = ()) -> None:
+        self._blocks: dict[int, list[list[bytes]]] = {}
+        self.size, hashes, kept = 0, map(_leaf, leaves), {index // BLOCK_LEAVES for index in wanted}
+        tops: list[bytes] = []
+        while block := list(islice(hashes, BLOCK_LEAVES)):
+            levels = _levels_above(block)
+            if len(tops) in kept:
+                self._blocks[len(tops)] = levels
+            tops += levels[-1]
+            self.size += len(block)
+        self._crown = _levels_above(tops)
+        self.root = _root(self._crown)
+
+    def inclusion(self, index: int) -> Inclusion:
+        block, place = divmod(index, BLOCK_LEAVES)
+        path = _siblings(self._blocks[block], place) + _siblings(self._crown, block)
+        return Inclusion(index=index, path=path)
 
 
 def is_consistent(proof: Sequence[str], *, old_size: int, old_root: str, size: int, root: str) -> bool:
@@ -107,6 +124,24 @@ class Frontier(Record, frozen=True, kw_only=True):
         while carry & 1:
             value, carry = _node(bytes.fromhex(roots.pop()), value), carry >> 1
         return Frontier(size=self.size + 1, roots=(*roots, value.hex()))
+
+
+def _levels_above(nodes: list[bytes]) -> list[list[bytes]]:
+    # Lifting an unpaired last node to the next level gives the RFC's split at a power of two.
+    levels = [nodes]
+    while len(below := levels[-1]) > 1:
+        pairs = list(map(_node, below[::2], below[1::2]))
+        levels.append(pairs + below[2 * len(pairs) :])
+    return levels
+
+
+def _root(levels: list[list[bytes]]) -> str:
+    return levels[-1][0].hex() if levels[-1] else EMPTY_ROOT
+
+
+def _siblings(levels: list[list[bytes]], index: int) -> tuple[str, ...]:
+    positions = ((level, (index >> up) ^ 1) for up, level in enumerate(levels))
+    return tuple(level[position].hex() for level, position in positions if position < len(level))
 
 
 def _last_full_subtree(size: int) -> tuple[int, int]:

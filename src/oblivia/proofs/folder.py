@@ -9,8 +9,10 @@
 The names are fixed, so nothing in a proof chooses a path.
 """
 
+import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -73,19 +75,69 @@ class Writer:
         self.files: dict[str, File] = {}
 
     def put(self, name: str, content: bytes) -> None:
-        self.files[name] = File(size=len(content), sha256=sha256(content))
-        if self.folder:
-            check_size(len(content), MAX_FILE_BYTES, "bytes in a file")
-            (self.folder / name).write_bytes(content)
+        with self._open(name) as write:
+            write(content)
 
-    def put_rows(self, text: bytes, binary: bytes, removed: Iterable[tuple[bytes, bytes]]) -> None:
-        self.put(ROW_TEXT, text)
-        self.put(ROW_BYTES, binary)
-        self.put(REMOVED, b"".join(owner + seal for owner, seal in removed))
+    def put_rows(self, rows: Iterable[tuple[bytes, bytes]], removed: Iterable[tuple[bytes, bytes]]) -> None:
+        """`rows` has the text and the binary part of one batch after another."""
+        with self._open(ROW_TEXT) as write_text, self._open(ROW_BYTES) as write_binary:
+            for text, binary in rows:
+                write_text(text)
+                write_binary(binary)
+        with self._open(REMOVED) as write:
+            for owner, seal in removed:
+                write(owner + seal)
 
     def finish(self, log: Log, terms: Terms, key: PrivateKey) -> None:
         manifest = Envelope.seal(MANIFEST, ProofManifest(head=log.head, terms=terms, files=self.files), key)
         self.put(INDEX, to_json(Index(format=1, log=tuple(log.envelopes), manifest=manifest), indent=2))
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[Callable[[bytes], None]]:
+        state, size = hashlib.sha256(), 0
+        with ExitStack() as stack:
+            file = stack.enter_context((self.folder / name).open("wb")) if self.folder else None
+
+            def write(piece: bytes) -> None:
+                nonlocal size
+                state.update(piece)
+                size += len(piece)
+                if file:
+                    check_size(size, MAX_FILE_BYTES, "bytes in a file")
+                    file.write(piece)
+
+            yield write
+        self.files[name] = File(size=size, sha256=state.hexdigest())
+
+
+class ListedFile:
+    """A file that is read in pieces, and never past its signed size. They count only once `check` passes."""
+
+    def __init__(self, path: Path, listed: File) -> None:
+        self._name, self._listed = path.name, listed
+        self._left, self._state = listed.size, hashlib.sha256()
+        try:
+            self._file = path.open("rb")
+        except OSError as cause:
+            raise InputError(f"Cannot read {path}: {cause.strerror}. Check the path.") from None
+
+    def read(self, size: int) -> bytes:
+        return self._noted(self._file.read(min(size, self._left)))
+
+    def lines(self, size: int) -> list[bytes]:
+        """About `size` bytes of whole lines, without their ends."""
+        return (self.read(size) + self._noted(self._file.readline(self._left))).split(b"\n")[:-1]
+
+    def check(self) -> None:
+        _check_hash(self._name, self._listed, self._state.hexdigest())
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _noted(self, piece: bytes) -> bytes:
+        self._left -= len(piece)
+        self._state.update(piece)
+        return piece
 
 
 @dataclass(frozen=True)
@@ -101,9 +153,18 @@ class Files:
 
     def read(self, name: str) -> bytes:
         content = read_limited(self.check_size(name), self.listed[name].size)
-        if sha256(content) != self.listed[name].sha256:
-            raise CheckFailedError(f"{name} does not match its signed hash: it was changed or swapped.")
+        _check_hash(name, self.listed[name], sha256(content))
         return content
+
+    def open(self, name: str) -> ListedFile:
+        return ListedFile(self.check_size(name), self.listed[name])
+
+    def pieces(self, name: str, size: int) -> Iterator[bytes]:
+        """The check comes after the last piece, so nothing may be concluded before then."""
+        with closing(self.open(name)) as file:
+            while piece := file.read(size):
+                yield piece
+            file.check()
 
     def check_size(self, name: str) -> Path:
         check_size(self.listed[name].size, MAX_FILE_BYTES, "bytes in a file")
@@ -148,6 +209,11 @@ def open_proof(folder: Path, key: PublicKey) -> tuple[Log, Terms, Files]:
     ):
         raise CheckFailedError("The checkpoints or the model are not those that the log's run signed.")
     return log, manifest.terms, files
+
+
+def _check_hash(name: str, listed: File, found: str) -> None:
+    if found != listed.sha256:
+        raise CheckFailedError(f"{name} does not match its signed hash: it was changed or swapped.")
 
 
 def _inside(folder: Path, name: str) -> Path:

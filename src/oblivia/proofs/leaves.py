@@ -10,10 +10,8 @@ seal says nothing about it, and can stay in the log's trees.
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -22,10 +20,12 @@ import pyarrow as pa
 from oblivia.core.errors import CheckFailedError
 from oblivia.core.hashing import digest
 from oblivia.core.records import from_json
-from oblivia.ledger.absence import SortedTree
+from oblivia.ledger.absence import SortedStream
 from oblivia.proofs.messages import Roots
+from oblivia.proofs.sorting import Sorter, distinct
 from oblivia.proofs.terms import RowLayout, check_size
-from oblivia.tables.arrow.arrays import Array, strings, table, take
+from oblivia.store.spill import Spill
+from oblivia.tables.arrow.arrays import Array, strings, table
 from oblivia.tables.limits import MAX_CELL_CHARACTERS, MAX_ROW_VALUES
 from oblivia.tables.schema import Schema, flat_x, x_column
 
@@ -43,9 +43,23 @@ def leaf_of(sealed: Sealed) -> bytes:
     return digest("leaf", *sealed)
 
 
-def roots_of(rows: Sequence[Sealed]) -> Roots:
-    leaves, people = SortedTree(map(leaf_of, rows)), SortedTree({owner for owner, _ in rows})
-    return Roots(rows=leaves.count, rows_root=leaves.root, people=people.count, people_root=people.root)
+def roots_of(rows: Iterable[Sealed], spill: Spill) -> Roots:
+    return roots_of_sorted(*sorted_leaves_and_owners(rows, spill))
+
+
+def sorted_leaves_and_owners(rows: Iterable[Sealed], spill: Spill) -> tuple[Sorter, Sorter]:
+    leaves, owners = Sorter(spill), Sorter(spill)
+    for sealed in rows:
+        leaves.add(leaf_of(sealed))
+        owners.add(sealed[0])
+    return leaves, owners
+
+
+def roots_of_sorted(leaves: Iterable[bytes], owners: Iterable[bytes]) -> Roots:
+    """Both rise, and an owner may come more than once."""
+    rows, rows_root = SortedStream(lambda: leaves).count_and_root()
+    people, people_root = SortedStream(lambda: distinct(owners)).count_and_root()
+    return Roots(rows=rows, rows_root=rows_root, people=people, people_root=people_root)
 
 
 def schema_of(layout: RowLayout) -> Schema:
@@ -101,30 +115,17 @@ class Contents:
 
 @dataclass(frozen=True)
 class OpenRows:
-    """Rows with all that it takes to recompute their leaves, in the order of those leaves."""
+    """Some rows of a proof, with all that it takes to recompute their leaves."""
 
     contents: Contents
     owners: list[bytes]
     salts: list[bytes]
 
     @classmethod
-    def arrange(
-        cls, rows: pa.Table, contents: Contents, sealed: Sequence[Sealed], salts: Sequence[bytes]
-    ) -> tuple["OpenRows", pa.Table]:
-        """Put rows, and the table that they came from, in order."""
-        order = sorted(range(len(rows)), key=lambda row: leaf_of(sealed[row]))
-        ordered = Contents(contents.layout, [contents.lines[row] for row in order], contents.x[order])
-        opened = cls(ordered, [sealed[row][0] for row in order], [salts[row] for row in order])
-        return opened, take(rows, np.array(order, np.int64))
-
-    @classmethod
-    def from_bytes(cls, text: bytes, binary: bytes, layout: RowLayout, count: int) -> "OpenRows":
-        width = 2 * HASH_BYTES + x_bytes(layout)
-        if not count or text.count(b"\n") != count or text[-1:] != b"\n" or len(binary) != count * width:
-            raise CheckFailedError(f"The proof does not hold the {count:,} rows that were committed.")
-        matrix = np.frombuffer(binary, np.uint8).reshape(count, width)
+    def from_bytes(cls, lines: list[bytes], binary: bytes, layout: RowLayout) -> "OpenRows":
+        matrix = np.frombuffer(binary, np.uint8).reshape(len(lines), binary_bytes(layout))
         owners, salts = (split(matrix[:, start : start + HASH_BYTES].tobytes()) for start in (0, HASH_BYTES))
-        return cls(Contents(layout, text.split(b"\n")[:-1], matrix[:, 2 * HASH_BYTES :]), owners, salts)
+        return cls(Contents(layout, lines, matrix[:, 2 * HASH_BYTES :]), owners, salts)
 
     def to_bytes(self) -> tuple[bytes, bytes]:
         """The lines, and for each row its owner, salt and x."""
@@ -134,26 +135,14 @@ class OpenRows:
         )
         return b"\n".join([*self.contents.lines, b""]), np.hstack([*fronts, self.contents.x]).tobytes()
 
-    @cached_property
+    @property
     def sealed(self) -> list[Sealed]:
         return list(zip(self.owners, map(seal_of, self.salts, self.contents.hashes()), strict=True))
 
-    def check(self, committed: Roots, removed: Sequence[Sealed], ingested: Roots) -> None:
-        """Refuse rows that are not the committed ones, or not the ingested ones less `removed`."""
-        if roots_of(self.sealed) != committed:
-            raise CheckFailedError(
-                "The rows do not give the committed roots: a row, salt or owner was changed, "
-                "or the provider's tree was not sorted."
-            )
-        if not _is_rising(map(leaf_of, self.sealed)):
-            raise CheckFailedError("The rows are not in the order of their leaves, or one is repeated.")
-        if not set(removed).isdisjoint(self.sealed):
-            raise CheckFailedError("A row that is listed as removed is among the training rows.")
-        if roots_of([*self.sealed, *removed]) != ingested:
-            raise CheckFailedError(
-                "The rows are not those logged earlier less the removed ones: "
-                "a row was added, changed or given a new salt."
-            )
+
+def binary_bytes(layout: RowLayout) -> int:
+    """Of one row's owner, salt and x."""
+    return 2 * HASH_BYTES + x_bytes(layout)
 
 
 def x_bytes(layout: RowLayout) -> int:
@@ -165,10 +154,6 @@ def x_bytes(layout: RowLayout) -> int:
 
 def split(content: bytes) -> list[bytes]:
     return [content[start : start + HASH_BYTES] for start in range(0, len(content), HASH_BYTES)]
-
-
-def _is_rising(leaves: Iterable[bytes]) -> bool:
-    return all(first < second for first, second in pairwise(leaves))
 
 
 def _text_columns(layout: RowLayout) -> list[str]:

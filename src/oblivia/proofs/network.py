@@ -2,10 +2,12 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import torch
 from msgspec.structs import replace
@@ -15,18 +17,23 @@ from oblivia.core.progress import track
 from oblivia.features.encoder import Encoder
 from oblivia.features.statistics import Statistics
 from oblivia.networks.architecture import Architecture, is_built_in
+from oblivia.networks.batches import as_inputs, check_finite, tensors
 from oblivia.networks.builtin import build
 from oblivia.networks.examples import Examples
 from oblivia.networks.factory import Factory, instantiate, load_factory
 from oblivia.networks.inputs import network_encoder, network_inputs, network_shape, own_inputs, takes_tokens
+from oblivia.networks.sources import source_of
 from oblivia.networks.weights import from_bytes, to_bytes
 from oblivia.proofs import sampling
+from oblivia.proofs.batches import RowBatches
 from oblivia.proofs.code import code_hash
 from oblivia.proofs.folder import MODEL, Files, Writer, checkpoint_name
 from oblivia.proofs.leaves import schema_of
 from oblivia.proofs.replay import FactorySource, Replay, Replayed
 from oblivia.proofs.segments import CommittedRun, State, distance, is_same, weights_of
 from oblivia.proofs.terms import MAX_ROWS, MAX_STEPS, MAX_VALUES, MAX_WEIGHTS, NetworkTerms, Terms, check_size
+from oblivia.store.spill import Spill
+from oblivia.store.spooled_array import SpooledArray
 from oblivia.tables.arrow.arrays import Array
 from oblivia.tables.schema import Schema
 from oblivia.targets.checks import check_classes
@@ -40,26 +47,30 @@ class Setup:
 
     terms: NetworkTerms
     encoder: Encoder
-    x: Array
+    x: SpooledArray
     y: Array
     source: Architecture | FactorySource
     folder: Path = field(default_factory=Path.cwd)
     """Where a factory's name is looked up."""
     widen: bool = True
+    order: Array | None = None
+    """The places in `x` and `y` of the rows by rising leaf, if they did not come in that order."""
 
     @classmethod
-    def of(cls, rows: pa.Table, terms: Terms, factory: FactorySource | None = None) -> "Setup":
+    def of(
+        cls, rows: RowBatches, terms: Terms, spill: Spill, factory: FactorySource | None = None
+    ) -> "Setup":
         """Work out the preprocessing and the architecture from `rows` alone."""
         schema, model = schema_of(terms.layout), terms.model
         assert isinstance(model, NetworkTerms)
         check_size(model.recipe.batch_size, MAX_ROWS, "rows in a batch")
         check_size(model.recipe.warmup_steps, MAX_STEPS, "warm-up steps")
-        check_size(model.recipe.epochs * model.recipe.steps_per_epoch(len(rows)), MAX_STEPS, "steps")
-        check_classes(statistics := Statistics.of(rows, schema))
+        check_size(model.recipe.epochs * model.recipe.steps_per_epoch(rows.count), MAX_STEPS, "steps")
+        check_classes(statistics := sum((Statistics.of(batch, schema) for batch in rows), Statistics()))
         if not is_built_in(model.name):
-            return cls._of_own(rows, schema, Encoder.fit(statistics, schema, raw=True), model, factory)
+            return cls._of_own(rows, schema, Encoder.fit(statistics, schema, raw=True), model, spill, factory)
         encoder = network_encoder(statistics, schema)
-        check_size(len(rows) * encoder.width, MAX_VALUES, "inputs over all rows")
+        check_size(rows.count * encoder.width, MAX_VALUES, "inputs over all rows")
         architecture = Architecture(
             name=model.name,
             input_shape=network_shape(schema, encoder),
@@ -67,16 +78,18 @@ class Setup:
             widths=model.widths,
             dropout=model.dropout,
         )
-        _check_architecture(architecture, min(len(rows), model.recipe.batch_size))
-        return cls(model, encoder, network_inputs(rows, schema, encoder), encoder.labels(rows), architecture)
+        _check_architecture(architecture, min(rows.count, model.recipe.batch_size))
+        x, y = _encoded(rows, partial(network_inputs, schema=schema, encoder=encoder), encoder, spill)
+        return cls(model, encoder, x, y, architecture)
 
     @classmethod
     def _of_own(
         cls,
-        rows: pa.Table,
+        rows: RowBatches,
         schema: Schema,
         encoder: Encoder,
         terms: NetworkTerms,
+        spill: Spill,
         factory: FactorySource | None,
     ) -> "Setup":
         if factory is None:
@@ -85,24 +98,25 @@ class Setup:
                 "never makes you run code: get that code, read it, and name it with --factory MODULE:FACTORY."
             )
         encoder = replace(encoder, classes=terms.classes or ())
-        if ((labels := encoder.labels(rows)) < 0).any():
-            raise CheckFailedError("A row's label is none of the classes that the terms give the network.")
         tokens = takes_tokens(instantiate(_loaded(factory, Path.cwd())), schema, encoder.width)
-        return cls(terms, encoder, own_inputs(rows, schema, encoder, tokens=tokens), labels, factory)
+        inputs = partial(own_inputs, schema=schema, encoder=encoder, tokens=tokens)
+        return cls(terms, encoder, *_encoded(rows, inputs, encoder, spill), factory)
 
     @property
     def built_in(self) -> Architecture | None:
         return self.source if isinstance(self.source, Architecture) else None
 
+    def examples(self) -> Examples:
+        if self.order is None:
+            return Examples(source_of(self.x), torch.from_numpy(self.y))
+        labels, order = torch.from_numpy(self.y[self.order]), torch.from_numpy(self.order)
+        return Examples(source_of(self.x), labels, rows=order)
+
     def run(self, seed: bytes) -> CommittedRun:
-        factory, examples, terms = (
-            _loaded(self.source, self.folder),
-            Examples.of((self.x, self.y)),
-            self.terms,
-        )
+        terms = self.terms
         return CommittedRun(
-            factory,
-            examples,
+            _loaded(self.source, self.folder),
+            self.examples(),
             terms.recipe,
             seed,
             terms.segments,
@@ -119,7 +133,7 @@ class Setup:
 
 
 def replay_network(replay: Replay, terms: NetworkTerms) -> Replayed:
-    setup, files = Setup.of(replay.rows, replay.terms, replay.factory), replay.files
+    setup, files = Setup.of(replay.rows, replay.terms, replay.spill, replay.factory), replay.files
     same_code = not setup.built_in and _check_code(replay, terms)
     replay.check_preprocessing(setup.encoder)
     segments = len(sampling.boundaries(terms.recipe.steps(len(setup.y)), terms.segments)) - 1
@@ -150,6 +164,21 @@ def replay_network(replay: Replay, terms: NetworkTerms) -> Replayed:
                 "away from its checkpoint"
             )
     return Replayed(segments=segments, drifts=drifts, own_code=not setup.built_in, same_code=same_code)
+
+
+def _encoded(
+    batches: RowBatches, inputs_of: Callable[[pa.Table], Array], encoder: Encoder, spill: Spill
+) -> tuple[SpooledArray, Array]:
+    x, y = SpooledArray(spill), np.empty(batches.count, np.int64)
+    for rows in batches:
+        if ((labels := encoder.labels(rows)) < 0).any():
+            raise CheckFailedError("A row's label is none of the classes that the terms give the network.")
+        start, end = len(x), len(x) + len(rows)
+        inputs = as_inputs(inputs_of(rows), "the data")
+        check_finite(inputs, torch.arange(start, end), "the data")
+        y[start:end] = labels
+        x.append(tensors(inputs)[0].numpy())
+    return x, y
 
 
 def _check_code(replay: Replay, terms: NetworkTerms) -> bool:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-
 from oblivia.core.errors import CheckFailedError, InconclusiveError, ObliviaError
 from oblivia.core.hashing import sha256
 from oblivia.core.records import to_json
 from oblivia.core.workers import Workers
 from oblivia.features.encoder import Encoder
+from oblivia.proofs.batches import RowBatches
 from oblivia.proofs.folder import Files
 from oblivia.proofs.messages import Environment
 from oblivia.proofs.terms import Terms
+from oblivia.store.spill import Spill
 
 FactorySource = str | Callable[[], Any]
 
@@ -31,7 +31,8 @@ class Replay:
     """
 
     terms: Terms
-    rows: pa.Table
+    rows: RowBatches
+    spill: Spill
     files: Files
     seed: bytes
     environment: Environment

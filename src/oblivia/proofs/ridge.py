@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pyarrow as pa
 import safetensors
 import safetensors.numpy
 
@@ -12,8 +11,9 @@ from oblivia.core.progress import track
 from oblivia.features.encoder import Encoder
 from oblivia.features.statistics import Statistics
 from oblivia.models.ridge.algebra import Ridge, feature_map
-from oblivia.models.ridge.counting import BATCH_ROWS, RowCounter
+from oblivia.models.ridge.counting import RowCounter
 from oblivia.models.ridge.long_sums import rounded_weights
+from oblivia.proofs.batches import RowBatches
 from oblivia.proofs.folder import MODEL
 from oblivia.proofs.leaves import schema_of
 from oblivia.proofs.replay import Replay, Replayed
@@ -35,8 +35,8 @@ def refit_ridge(replay: Replay, terms: RidgeTerms) -> Replayed:
     free = {"weights"} if is_regression else {"weights", "scale"}
     claimed = _claimed_weights(replay.files.read(MODEL), safetensors.numpy.load(blank.to_bytes()), free)
     counter = RowCounter(features, encoder, schema)
-    sums, starts = counter.zero(), track(range(0, len(rows), BATCH_ROWS), "Refitting")
-    counter.count(sums, (rows.slice(start, BATCH_ROWS) for start in starts))
+    sums = counter.zero()
+    counter.count(sums, track(rows, "Refitting"))
     weights, drift = sums.solve(terms.settings), 0.0
     if weights.tobytes() != claimed.tobytes():
         # A label far from 0 has a long intercept, behind which any change of the rest could hide.
@@ -47,17 +47,22 @@ def refit_ridge(replay: Replay, terms: RidgeTerms) -> Replayed:
     return Replayed(segments=1, drifts={1: drift})
 
 
-def _checked_statistics(rows: pa.Table, schema: Schema) -> Statistics:
+def _checked_statistics(batches: RowBatches, schema: Schema) -> Statistics:
     """No workspace would have trained on rows that this refuses."""
-    try:
-        for name in schema.amounts:
-            check_amounts(whole(rows[schema.stored(name)]), name, schema, str)
-    except InputError:
-        raise CheckFailedError("A row's label or weight is not a number that can be trained on.") from None
-    weights = row_weights_of(rows, schema)
-    if weights is not None and not rounded_weights(weights).any():
+    statistics, any_counts = Statistics(), False
+    for rows in batches:
+        try:
+            for name in schema.amounts:
+                check_amounts(whole(rows[schema.stored(name)]), name, schema, str)
+        except InputError:
+            raise CheckFailedError(
+                "A row's label or weight is not a number that can be trained on."
+            ) from None
+        weights = row_weights_of(rows, schema)
+        any_counts |= weights is None or bool(rounded_weights(weights).any())
+        statistics += Statistics.of(rows, schema)
+    if not any_counts:
         raise CheckFailedError("Every row has the weight 0, so these rows give no model.")
-    statistics = Statistics.of(rows, schema)
     if schema.task == "classification":
         check_classes(statistics)
     return statistics

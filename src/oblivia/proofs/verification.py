@@ -1,7 +1,11 @@
 """Verifying a proof of retraining, from its folder and a public key alone. The cheap checks come first."""
 
+import errno
 import secrets
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -13,13 +17,14 @@ from oblivia.core.workers import IN_PROCESS, Workers
 from oblivia.ledger.keys import PublicKey, read_public_key
 from oblivia.proofs.auditor import check_since, read_draw
 from oblivia.proofs.dates import check_dates
-from oblivia.proofs.folder import REMOVED, ROW_BYTES, ROW_TEXT, Files, open_proof
-from oblivia.proofs.leaves import HASH_BYTES, OpenRows, split
+from oblivia.proofs.folder import open_proof
 from oblivia.proofs.limits import limits_of
 from oblivia.proofs.messages import Commitment, Ingest, Log, Nonce, Run
 from oblivia.proofs.replay import FactorySource, Replay, Replayed
+from oblivia.proofs.rows import checked_rows
 from oblivia.proofs.sampling import detection_chance
-from oblivia.proofs.terms import NetworkTerms, Terms
+from oblivia.proofs.terms import NetworkTerms
+from oblivia.store.spill import Spill
 
 Attestation = Literal["audited", "self-attested"]
 
@@ -94,20 +99,22 @@ def verify(
     if challenge is not None:
         sample = _read_challenge(challenge, log, trusted)
     run, (ingested, ingest) = log.latest(Run)[1], log.latest(Ingest)
-    replayed = _replay(
-        Replay(
-            terms=terms,
-            rows=_read_rows(files, terms, run, ingest).contents.table(),
-            files=files,
-            seed=log.seed,
-            environment=log.latest(Commitment)[1].environment,
-            preprocessing_sha256=run.preprocessing_sha256,
-            tolerance=tolerance,
-            spot=sample,
-            factory=factory,
-            workers=workers,
+    with _spilling() as spill:
+        replayed = _replay(
+            Replay(
+                terms=terms,
+                rows=checked_rows(files, terms.layout, run.roots, ingest.roots, spill),
+                spill=spill,
+                files=files,
+                seed=log.seed,
+                environment=log.latest(Commitment)[1].environment,
+                preprocessing_sha256=run.preprocessing_sha256,
+                tolerance=tolerance,
+                spot=sample,
+                factory=factory,
+                workers=workers,
+            )
         )
-    )
     complete = len(replayed.drifts) == replayed.segments
     chance = 1.0 if complete or not sample else detection_chance(replayed.segments, sample[1])
     drift = max(replayed.drifts.values())
@@ -158,15 +165,23 @@ def _read_challenge(path: PathLike, log: Log, trusted: PublicKey | None) -> tupl
     return bytes.fromhex(draw.value), draw.checks
 
 
-def _read_rows(files: Files, terms: Terms, run: Run, ingest: Ingest) -> OpenRows:
-    if files.listed[REMOVED].size != 2 * HASH_BYTES * (ingest.roots.rows - run.roots.rows):
-        raise CheckFailedError(
-            "The removed rows and the retained ones do not add up to those logged earlier."
-        )
-    rows = OpenRows.from_bytes(files.read(ROW_TEXT), files.read(ROW_BYTES), terms.layout, run.roots.rows)
-    hashes = split(files.read(REMOVED))
-    rows.check(run.roots, list(zip(hashes[::2], hashes[1::2], strict=True)), ingest.roots)
-    return rows
+@contextmanager
+def _spilling() -> Iterator[Spill]:
+    """Spilled files have no names, so no row stays in the temporary folder however this process ends."""
+    try:
+        folder = Path(tempfile.gettempdir())
+    except FileNotFoundError:  # Nowhere is writable, which a small proof does not mind.
+        folder = Path.cwd()
+    try:
+        with closing(Spill(folder)) as spill:
+            yield spill
+    except OSError as cause:
+        if cause.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+            raise
+        raise InputError(
+            f"A proof of this size needs room in {folder}: {cause.strerror}. "
+            "Set TMPDIR to a folder that has some."
+        ) from None
 
 
 def _replay(replay: Replay) -> Replayed:

@@ -5,6 +5,8 @@ are listed, so whoever has read a manifest sees that state whole, or finds that 
 """
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -63,8 +65,14 @@ def damaged(path: Path, cause: str) -> WorkspaceError:
 
 
 def read_stored(path: Path) -> bytes:
-    try:
+    with _reading(path):
         return path.read_bytes()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise damaged(path, "is missing") from None
     except OSError as cause:
@@ -103,9 +111,20 @@ class StoredFile:
 
     def read(self) -> bytes:
         content = read_stored(self.path)
-        if sha256(content) != self.sha256:
-            raise damaged(self.path, "does not match its hash")
+        self._check(sha256(content))
         return content
+
+    def pieces(self, size: int) -> Iterator[bytes]:
+        """The content, `size` bytes at a time. The whole is checked before the first piece."""
+        with _reading(self.path), self.path.open("rb") as file:
+            self._check(hashlib.file_digest(file, "sha256").hexdigest())
+            file.seek(0)
+            while piece := file.read(size):
+                yield piece
+
+    def _check(self, found: str) -> None:
+        if found != self.sha256:
+            raise damaged(self.path, "does not match its hash")
 
 
 class Snapshot:

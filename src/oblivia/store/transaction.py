@@ -1,8 +1,10 @@
 """A change in progress: new files beside the old ones, which count only once the manifest lists them."""
 
+import hashlib
 import logging
 import os
 import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -45,9 +47,13 @@ def folder_mode(shared: bool) -> int:
 
 
 def write_new(path: Path, content: bytes, mode: int) -> None:
+    _write_pieces(path, [content], mode)
+
+
+def _write_pieces(path: Path, pieces: Iterable[bytes], mode: int) -> None:
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         os.fchmod(file.fileno(), mode)
-        file.write(content)
+        file.writelines(pieces)
         file.flush()
         os.fsync(file.fileno())
 
@@ -73,6 +79,19 @@ class Transaction(Snapshot):
         generation = self.manifest.generation
         self.write(self.root / FILES / file_name(name, generation), content)
         self.manifest.files[name] = (generation, sha256(content))
+
+    def put_pieces(self, name: str, pieces: Iterable[bytes]) -> None:
+        """`put`, for a file that need not fit in memory. The pieces must not be read from that file."""
+        generation, state = self.manifest.generation, hashlib.sha256()
+
+        def hashed() -> Iterator[bytes]:
+            for piece in pieces:
+                state.update(piece)
+                yield piece
+
+        path = self.root / FILES / file_name(name, generation)
+        _write_pieces(path, hashed(), file_mode(self.manifest.shared))
+        self.manifest.files[name] = (generation, state.hexdigest())
 
     def put_record(self, name: str, record: object) -> None:
         self.put(name, to_json(record))

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-import pyarrow as pa
-
 from oblivia.assets.model.asset import ModelAsset
 from oblivia.assets.model.change import Change
 from oblivia.assets.model.proving.orders import require_model
@@ -15,6 +13,7 @@ from oblivia.core.files import PathLike, atomic_file, write_atomic
 from oblivia.core.records import Record, to_json
 from oblivia.core.results import with_warnings
 from oblivia.dataset.intake import training_rows
+from oblivia.dataset.parts import read_rows
 from oblivia.dataset.rows import owned_by
 from oblivia.features.statistics import Statistics
 from oblivia.people.ids import PersonId, id_text
@@ -77,9 +76,9 @@ class ProvableWorkspace(Workspace):
             require_trainable(change.settings, _statistics_without(change, named.held))
             queued = (*named.erased, *named.not_found, *named.doubtful, *named.earlier)
             leaving = set(map(files.pseudonym, queued if pending else named.held))
-            staying = [leaf.sealed for leaf in Leaves(files).at(len(log)) if leaf.owner not in leaving]
+            staying = (leaf.sealed for leaf in Leaves(files).at(len(log)) if leaf.owner not in leaving)
             commitment = Commitment(
-                roots=roots_of(staying), environment=files.record(TERMS, Terms).environment()
+                roots=roots_of(staying, files.spill), environment=files.record(TERMS, Terms).environment()
             )
             # The same commitment again must not look like a try for another nonce.
             if log.last != commitment:
@@ -140,10 +139,11 @@ def _named(asset: ModelAsset, people: tuple[str, ...] | None, *, pending: bool) 
 
 
 def _statistics_without(change: Change, people: set[str]) -> Statistics:
-    theirs = pa.concat_tables(keep(rows, owned_by(people)(rows)) for rows in change.rows.tables())
-    return change.rows.statistics - Statistics.of(
-        training_rows(theirs.combine_chunks()), change.settings.schema
-    )
+    remaining, schema = change.rows.statistics, change.settings.schema
+    for name in change.rows.locate(map(change.rows.home, people)):
+        rows = read_rows(change.files.file(name))
+        remaining -= Statistics.of(training_rows(keep(rows, owned_by(people)(rows))), schema)
+    return remaining
 
 
 def _people_to_erase(asset: ModelAsset) -> tuple[str, ...]:

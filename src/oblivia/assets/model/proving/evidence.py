@@ -3,7 +3,7 @@
 from typing import Any
 
 from oblivia.assets.model.proving.stored import Leaves, read_log
-from oblivia.ledger.absence import SortedTree
+from oblivia.ledger.absence import SortedStream
 from oblivia.proofs.membership import PersonEvidence, Presence
 from oblivia.proofs.messages import Ingest, Log, Nonce, Run
 from oblivia.store.snapshot import Snapshot
@@ -13,13 +13,13 @@ def evidence_for(snapshot: Snapshot, person: str) -> dict[str, Any] | None:
     """Shows an erased person in the last ingest that held them, and not in a later run, if there is one."""
     log, leaves, owner = read_log(snapshot), Leaves(snapshot), snapshot.pseudonym(person)
 
-    def people_at(index: int) -> SortedTree:
-        return SortedTree({leaf.owner for leaf in leaves.at(index)})
+    def people_at(index: int) -> SortedStream:
+        return SortedStream(lambda: leaves.people_at(index))
 
     presence, held = None, leaves.last_held(owner)
     last = log.latest(Run)[0]
     # Someone who never had a leaf left no mark of when they went, so go by whether that model still stands.
-    if leaves.removed_since(last) if held is None else held >= last:
+    if any(leaves.removed_since(last)) if held is None else held >= last:
         return None
     run = _best_run(log, snapshot, after=held or 0)
     if held is not None:

@@ -43,8 +43,8 @@ class ProvableNetwork(NetworkLearner):
         undo = True if pipeline.factory and self.settings.undo_ending else UNSET
         terms = NetworkTerms(name=self.settings.model, recipe=recipe, classes=classes, undo_ending=undo)
         prover = Prover(job, self.settings, terms, self._code_hash() if pipeline.factory else None)
-        setup = Setup.of(prover.rows, prover.terms, pipeline.factory)
-        model = setup.train(prover.seed, prover.writer)
+        setup = Setup.of(prover.rows.batches, prover.terms, job.files.spill, pipeline.factory)
+        model = replace(setup, order=prover.rows.order()).train(prover.seed, prover.writer)
         job.files.put(WEIGHTS, model)
         network = self._load(pipeline, job.files.file(WEIGHTS))
         trained = self._trained(job, pipeline, network, RETRAIN, Guarantee.EXACT)

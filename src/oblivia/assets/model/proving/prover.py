@@ -1,14 +1,13 @@
 """The provider's steps round one training: log the rows, commit, take a nonce, and sign the run."""
 
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-import pyarrow as pa
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from oblivia.assets.model.proving.stored import PENDING, TERMS, Leaves, append, read_log
+from oblivia.assets.model.proving.committed import CommittedRows, owned, training_batches
+from oblivia.assets.model.proving.stored import PENDING, TERMS, EditableLeaves, Leaves, append, read_log
 from oblivia.assets.model.sufficiency import too_little
 from oblivia.core.errors import CheckFailedError, InputError, warn
 from oblivia.core.hashing import sha256
@@ -17,7 +16,7 @@ from oblivia.features.statistics import Statistics
 from oblivia.models.learner import Job
 from oblivia.models.settings import SETTINGS, ModelSettings
 from oblivia.proofs.folder import INDEX, MODEL, Writer, checkpoints_root
-from oblivia.proofs.leaves import Contents, OpenRows, roots_of
+from oblivia.proofs.leaves import roots_of
 from oblivia.proofs.messages import Commitment, Ingest, Nonce, Run, SignedDraw, hash_of
 from oblivia.proofs.replay import preprocessing_hash
 from oblivia.proofs.terms import MAX_ROWS, NetworkTerms, RidgeTerms, RowLayout, Terms, check_size
@@ -68,18 +67,14 @@ class Prover:
         )
         self.writer = Writer(order.folder if order else None)
 
-        table, index = job.rows.training(), len(self._log)
-        check_size(len(table), MAX_ROWS, "rows")
-        contents = Contents.of(table, layout)
-        leaves = self._leaves.follow(job.files, _owned(job.files, table, contents), index)
-        sealed = [leaf.sealed for leaf in leaves]
-        self._open, self.rows = OpenRows.arrange(table, contents, sealed, [leaf.salt for leaf in leaves])
-        self._commitment = Commitment(roots=roots_of(sealed), environment=self.terms.environment())
+        check_size(job.rows.statistics.rows, MAX_ROWS, "rows")
+        self.rows = CommittedRows(job, layout, len(self._log))
+        self._commitment = Commitment(roots=self.rows.roots, environment=self.terms.environment())
 
         if nonce:
             self._take(nonce)
         else:
-            self._attest(new_rows=self.terms != logged or any(leaf.added == index for leaf in leaves))
+            self._attest(new_rows=self.terms != logged or self.rows.new > 0)
         job.files.drop(PENDING)
         self.seed = self._log.seed
 
@@ -97,9 +92,8 @@ class Prover:
             raise CheckFailedError("This nonce gave another model before. Run `oblivia proof commit` again.")
         if self.writer.folder:
             self.writer.put(MODEL, model)
-            self.writer.put_rows(
-                *self._open.to_bytes(), self._leaves.removed_since(self._log.latest(Ingest)[0])
-            )
+            removed = self._leaves.removed_since(self._log.latest(Ingest)[0])
+            self.writer.put_rows((rows.to_bytes() for rows in self.rows.opened()), removed)
             self.writer.finish(self._log, self.terms, self._files.signer())
         return {"proof_log_head": self._log.head}
 
@@ -114,7 +108,8 @@ class Prover:
             )
         terms, rows = replace(logged, code_sha256=code), self._leaves.at(len(self._log))
         self._files.put_record(TERMS, terms)
-        append(self._files, self._log, terms.ingest(roots_of([leaf.sealed for leaf in rows])))
+        roots = roots_of((leaf.sealed for leaf in rows), self._files.spill)
+        append(self._files, self._log, terms.ingest(roots))
         return terms
 
     def _attest(self, *, new_rows: bool) -> None:
@@ -147,11 +142,8 @@ def withdraw(job: Job) -> None:
     settings = job.files.record(SETTINGS, ModelSettings)
     if job.proof:
         require_trainable(settings, job.rows.statistics)
-    rows: list[tuple[bytes, bytes]] = []
-    if job.rows.statistics.rows:
-        table, layout = job.rows.training(), _layout(settings)
-        rows = _owned(job.files, table, Contents.of(table, layout))
-    Leaves(job.files).shrink(job.files, rows, len(read_log(job.files)))
+    rows = owned(job.files, training_batches(job), _layout(settings), opened=False)
+    EditableLeaves(job.files).shrink(rows if job.rows.statistics.rows else (), len(read_log(job.files)))
     _give_up_commitment(job.files, "Erase anyone else whom it named with plain `oblivia forget`.")
 
 
@@ -173,9 +165,3 @@ def _layout(settings: ModelSettings) -> RowLayout:
         task="regression" if schema.task == "regression" else UNSET,
         row_weight=schema.row_weight or UNSET,
     )
-
-
-def _owned(files: Transaction, table: pa.Table, contents: Contents) -> list[tuple[bytes, bytes]]:
-    """The owner and the content's hash of each row."""
-    owners = map(cache(files.pseudonym), table["person"].to_pylist())
-    return list(zip(owners, contents.hashes(), strict=True))
