@@ -19,12 +19,15 @@ from oblivia.assets.model.proving.stored import LEAVES, EditableLeaves, Leaf, Le
 from oblivia.core.errors import CheckFailedError, InputError, WorkspaceError
 from oblivia.core.hashing import digest
 from oblivia.core.workers import Workers
+from oblivia.features.encoder import Encoder
 from oblivia.ledger import merkle
 from oblivia.ledger.absence import SortedStream, SortedTree
 from oblivia.ledger.keys import read_public_key
 from oblivia.ledger.merkle import Frontier, PrunedTree, Tree
 from oblivia.networks.recipe import Recipe
+from oblivia.networks.sources import OnDisk
 from oblivia.proofs import issue_nonce, leaves, make_auditor_key, verify
+from oblivia.proofs import network as replaying
 from oblivia.proofs.batches import RowBatches
 from oblivia.proofs.folder import INDEX, ROW_BYTES, ROW_TEXT, open_proof
 from oblivia.proofs.messages import Ingest, Run
@@ -139,8 +142,9 @@ def test_the_register_follows_rows_that_repeat_come_and_go(ridge, tmp_path, monk
                 gone = [leaf.sealed for leaf in register if at < leaf.removed <= index]
                 assert list(Leaves(files).people_at(at)) == sorted(standing)
                 assert list(Leaves(files).removed_since(at)) == gone
-            last = [max((l.removed - 1 for l in register if l.owner == one), default=None) for one in names]  # noqa: E741
-            assert list(map(Leaves(files).last_held, [*names, bytes(32)])) == [*last, None]
+            for name in (*names, bytes(32)):
+                last = max((leaf.removed - 1 for leaf in register if leaf.owner == name), default=None)
+                assert Leaves(files).last_held(name) == last
         files.abandon()
 
 
@@ -221,62 +225,65 @@ def test_a_verifier_leaves_no_file_and_names_a_full_disk(network, tmp_path, monk
         verify(network.proof, network.key)
 
 
-def test_batches_past_their_budget_are_not_held(monkeypatch):
+def test_batches_are_held_only_within_their_budget(monkeypatch):
     shrink_budgets(monkeypatch)
-    parts = [pa.table({"x": np.arange(200)}) for _ in range(10)]
-    for budget, most in ((4000, 3), (2**20, 10)):
-        batches, seen = RowBatches(lambda: parts, 2000, held_bytes=budget), []
-        for _ in range(2):
-            seen += map(weakref.ref, batches)
-        alive = {id(one()) for one in seen if one() is not None}
-        assert len(seen) == 20
-        assert len(alive) == 10 if most == 10 else not alive
+    for budget, held in ((4000, False), (2**20, True)):
+        parts = [pa.table({"x": np.arange(200)})] * 10
+        batches = RowBatches(parts.copy, 2000, held_bytes=budget)
+        seen = [weakref.ref(rows) for rows in batches]
+        assert [one() is not None for one in seen] == [held] * 10
+        assert sum(map(len, batches)) == 2000
 
 
-ROWS = 2400
+ROWS = 6000
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"model": "mlp", "recipe": Recipe(epochs=1.0, batch_size=512)}], ids=["ridge", "mlp"]
+    "options", [{}, {"model": "mlp", "recipe": Recipe(epochs=1.0, batch_size=2048)}], ids=["ridge", "mlp"]
 )
-def test_no_command_holds_all_rows_or_an_object_for_each(ridge, network, tmp_path, monkeypatch, options):
-    shrink_budgets(monkeypatch, 8000)
+def test_no_command_holds_all_rows_or_an_object_for_each(tmp_path, monkeypatch, options):
+    shrink_budgets(monkeypatch, 16_000)
     monkeypatch.setattr(merkle, "BLOCK_LEAVES", 64)
-    monkeypatch.setattr("oblivia.proofs.sorting._BLOCKS_PER_RUN", 32)
-    monkeypatch.setattr("oblivia.dataset.parts.PART_ROWS", 256)
+    monkeypatch.setattr(stored, "_PIECE_LEAVES", 64)
+    monkeypatch.setattr("oblivia.proofs.sorting._BLOCKS_PER_RUN", 64)
     monkeypatch.delattr("oblivia.dataset.rows.Rows.training")
-    proved, tables, objects = prove(tmp_path, blobs(ROWS), ["person-0-0"], **options), [], []
-    workspace = ProvableWorkspace(proved.workspace)
-    combine, passing, calls = merkle._levels_above, RowBatches.__iter__, iter(range(10**6))
+    proved = prove(tmp_path, blobs(ROWS), ["person-0-0"], **options)
+    workspace, objects, tables, sources = ProvableWorkspace(proved.workspace), [], [], []
 
-    def counting(nodes):
-        if next(calls) % 16 == 0:
-            gc.collect(1)
-            objects.append(sys.getallocatedblocks())
-        return combine(nodes)
+    def watch(owner, name, note):
+        original = getattr(owner, name)
 
-    def measuring(batches):
-        for rows in passing(batches):
-            tables.append(len(rows))
-            yield rows
-        assert batches._held is None
+        def watched(*arguments):
+            note(result := original(*arguments))
+            return result
 
-    monkeypatch.setattr(merkle, "_levels_above", counting)
-    monkeypatch.setattr(RowBatches, "__iter__", measuring)
-    commands = {
-        "forget": lambda out: workspace.forget(people=[f"person-0-{out.name[-1]}"], prove=out),
-        "add": lambda out: workspace.add(blobs(6, seed=int(out.name[-1]))),
-        "commit": workspace.commit_proof,
-        "receipt": lambda out: workspace.personal_receipt("person-0-0"),
-        "verify": lambda _: verify(proved.proof, proved.key),
-    }
-    for name, command in commands.items():
-        command(tmp_path / f"{name}-1")  # Imports and caches come first.
+        monkeypatch.setattr(owner, name, watched)
+
+    def most_objects(command):
         gc.collect()
         objects[:] = [sys.getallocatedblocks()]
-        command(tmp_path / f"{name}-2")
-        print(name, len(objects), max(objects) - objects[0])
-    print(max(tables))
+        command()
+        assert len(objects) > 20
+        return max(objects) - objects[0]
+
+    watch(merkle, "_levels_above", lambda _: objects.append(sys.getallocatedblocks()))
+    watch(Encoder, "encode", lambda inputs: tables.append(len(inputs)))
+    watch(replaying, "source_of", sources.append)
+    commands = [
+        lambda: workspace.forget(people=["person-0-1"], prove=tmp_path / "again"),
+        lambda: verify(proved.proof, proved.key),
+        lambda: workspace.receipt("person-0-0"),
+        lambda: workspace.add(blobs(6, seed=1)),
+        lambda: workspace.commit_proof(tmp_path / "commitment.json"),
+    ]
+    for command in commands[: 2 if options else None]:
+        assert most_objects(command) < ROWS / 2
+    if options:
+        assert max(tables) < ROWS / 2
+        assert {type(source) for source in sources} == {OnDisk}
+    else:
+        monkeypatch.setattr("oblivia.proofs.sorting.RUN_BYTES", 2**30)
+        assert most_objects(commands[-1]) > ROWS
 
 
 @pytest.mark.slow
