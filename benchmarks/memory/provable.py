@@ -21,7 +21,6 @@ def story(flags, table, folder, person):
             ("receipt", "show", *workspace, "--person", person, "-o", folder / "receipt.json"),
         )
         yield "`proof commit`", ("proof", "commit", *workspace, "-o", folder / "commitment.json")
-    yield "`proof verify`", ("proof", "verify", folder / "proof", "--key", folder / "ws" / "public.pem")
 
 
 def run(page):
