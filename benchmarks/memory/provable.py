@@ -1,6 +1,6 @@
 """The peak memory of whole commands on a provable workspace, at 100,000 and 1,000,000 tiled Diabetes rows.
 
-A network trains for one epoch. `forget` erases one person and writes the proof.
+The network trains for one epoch. `forget` erases one person and writes the proof.
 """
 
 from functools import partial
