@@ -21,8 +21,7 @@ from oblivia.workspace.scanning import verify
 
 _UNREACHABLE = (
     "The store could not be read when this report was written. So it does not say what the index holds "
-    "today, "
-    "or whether erased people are in it again."
+    "today, or whether erased people are in it again."
 )
 
 

@@ -191,16 +191,13 @@ PART = {
         (
             "acted exact of_index",
             "The guarantee is “exact”, the strongest kind. The index was built anew without the erased "
-            "records. "
-            "A search of its files found them beforehand, and not afterwards. The sender's own words below "
-            "say "
-            "what that search covers.",
+            "records. A search of its files found them beforehand, and not afterwards. The sender's own "
+            "words below say what that search covers.",
         ),
         (
             "acted attested of_index",
             "The guarantee is “attested”, which is weaker than “exact”. The records were taken out of the "
-            "index, "
-            "but traces of them may remain where it is stored. The sender's own words below say why.",
+            "index, but traces of them may remain where it is stored. The sender's own words below say why.",
         ),
         (
             "acted exact deleted",
@@ -270,9 +267,8 @@ PART = {
         (
             "readmitted of_index",
             "On {readmitted_day}, the sender allowed this id back in. The index may have records under it "
-            "that "
-            "came after the step above, and nothing above applies to those. The receipt does not say why, or "
-            "whether it has any. If you did not agree to this, ask the sender.",
+            "that came after the step above, and nothing above applies to those. The receipt does not say "
+            "why, or whether it has any. If you did not agree to this, ask the sender.",
         ),
         (
             "readmitted !of_index",

@@ -160,8 +160,7 @@ class Store:
             state = "It is recorded, but its output may be missing" if committed else "Nothing was changed"
             raise WorkspaceError(
                 f"Could not {'finish the change of' if committed else 'change'} {self.root}: {failure}. "
-                f"{state}. "
-                "Check the free space and the permissions, then run the command again."
+                f"{state}. Check the free space and the permissions, then run the command again."
             ) from failure
 
     def _refuse_if_in_use(self) -> None:

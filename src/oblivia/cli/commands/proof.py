@@ -9,7 +9,7 @@ from oblivia.cli.commands.proof_classic import canary, mark, trial
 from oblivia.cli.options import Jobs, Json, OptionalData, People, Scheduler, SigningKey, WorkspacePath
 from oblivia.cli.output import columns, emit
 from oblivia.cli.reading import PLAIN, Reading
-from oblivia.cli.wording import counted
+from oblivia.cli.wording import counted, counted_people
 from oblivia.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -84,11 +84,11 @@ def verify(
     rows = [
         ("Verified", found.attestation),
         ("Model", f"{found.model}, {found.model_sha256}"),
-        ("Trained on", f"{found.rows:,} rows of {found.people:,} people"),
+        ("Trained on", f"{counted(found.rows, 'row')} of {counted_people(found.people)}"),
         ("People root", found.people_root),
         (
             "Removed",
-            f"{found.removed_rows:,} training rows (held-out ones do not count) "
+            f"{counted(found.removed_rows, 'training row')} (held-out ones do not count) "
             f"and none added, since the rows that the provider dates {found.ingested_at}",
         ),
         ("Earlier tries", _tries(found.retries, found.abandoned)),
@@ -154,7 +154,7 @@ def commit(
     people = provider.read_ids(listed, reading=reading.options()) if listed else person
     made = provider.commit_proof(output, people=people, pending=pending)
     rows = [
-        ("Committed to", f"{made.rows:,} training rows of {made.people:,} people"),
+        ("Committed to", f"{counted(made.rows, 'training row')} of {counted_people(made.people)}"),
         (
             "Not erased yet",
             f"{counted(made.people_to_erase, 'person', 'people')}, until `oblivia proof retrain`",
@@ -310,8 +310,8 @@ def _tries(retries: int, abandoned: int) -> str:
 
 def _emit_answer(answer: "Answer", next_step: str, json: bool) -> int:
     rows = [
-        ("Committed", f"{answer.rows:,} training rows of {answer.people:,} people"),
-        ("Removed", f"{answer.removed_rows:,} rows, since rows were last added"),
+        ("Committed", f"{counted(answer.rows, 'training row')} of {counted_people(answer.people)}"),
+        ("Removed", f"{counted(answer.removed_rows, 'row')} of the training set, since rows were last added"),
         ("Earlier tries", _tries(answer.retries, answer.abandoned)),
         ("Next", next_step),
     ]

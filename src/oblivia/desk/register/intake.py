@@ -88,8 +88,7 @@ def _remarks(request_id: str, identifiers: Mapping[str, str], links: list[Link])
         remarks.append(f"The identifier {listing(odd)} is no address. Check that two were not swapped.")
     if without_ids(request_id, identifiers.values()) != request_id:
         remarks.append(
-            "The request's id holds the person's id, which is struck from it when the request ends, "
-            "in callbacks "
-            "too. Use the ticket's own number."
+            "The request's id holds the person's id, which is struck from it when the request ends, in "
+            "callbacks too. Use the ticket's own number."
         )
     return tuple(remarks)

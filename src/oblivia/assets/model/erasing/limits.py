@@ -22,8 +22,7 @@ _BY_WORDS = (
 )
 _MENTIONED = (
     "Rows that remain still mention, in their text, the id of someone whose erasure was asked for. Those "
-    "rows "
-    "were not erased, so a model can still learn from them."
+    "rows were not erased, so a model can still learn from them."
 )
 _OTHERS = "Rows of other people remain."
 _OTHERS_AND_MODEL = (

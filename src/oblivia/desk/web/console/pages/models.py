@@ -156,14 +156,12 @@ def _describe_index(card: ModelCard, status: "IndexStatus") -> None:
     if back := status.returned_people:
         card.concerns.append(
             f"It holds records of {count(back, 'person', 'people')} whose request was answered before. Ask "
-            "an "
-            "engineer to erase them again, and to stop whatever adds them. A new request erases them too."
+            "an engineer to erase them again, and to stop whatever adds them. A new request erases them too."
         )
     if unsigned := status.unsigned_people:
         card.concerns.append(
             f"The erasure of {count(unsigned, 'person', 'people')} is not finished, and has no receipt yet. "
-            "A "
-            "run finishes it if their request is on this desk. Otherwise, ask an engineer to repeat it."
+            "A run finishes it if their request is on this desk. Otherwise, ask an engineer to repeat it."
         )
     if ownerless := status.ownerless_rows:
         card.concerns.append(
