@@ -9,7 +9,7 @@ from oblivia.cli.commands.proof_classic import canary, mark, trial
 from oblivia.cli.options import Jobs, Json, OptionalData, People, Scheduler, SigningKey, WorkspacePath
 from oblivia.cli.output import columns, emit
 from oblivia.cli.reading import PLAIN, Reading
-from oblivia.cli.wording import counted, counted_people
+from oblivia.cli.wording.figures import counted, counted_people
 from oblivia.core.errors import InputError
 
 if TYPE_CHECKING:
