@@ -3,8 +3,10 @@
 Names load when they are first used, so importing the package costs nothing.
 """
 
+import sys
 from typing import TYPE_CHECKING
 
+from oblivia.core.extras import LeftOutFinder
 from oblivia.core.lazy import lazy_exports
 from oblivia.core.version import VERSION
 
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     from oblivia.workspace.several import forget_in_each, in_each
 
 __version__ = VERSION
+
+sys.meta_path.append(LeftOutFinder())
 
 __all__ = [
     "AgentWorkspace",

@@ -28,6 +28,10 @@ class InputError(ObliviaError, ValueError):
     exit_code = 2
 
 
+class MissingExtraError(InputError, ModuleNotFoundError):
+    """An optional library is not installed. Code that can do without catches it as any failed import."""
+
+
 class UnfitError(InputError):
     """No model can be fitted to these rows with these options.
 

@@ -1,15 +1,18 @@
-"""Optional dependencies."""
+"""Optional dependencies. Importing the package runs this module, so it loads nothing until one is missing."""
 
 import importlib
 import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
-from types import ModuleType
-
-from oblivia.core.errors import InputError
+from types import FrameType, ModuleType
 
 own_process = ContextVar("own_process", default=False)
 """Whether this is the `oblivia` command, where nobody else uses what is imported."""
+
+LEFT_OUT = {"torch": "torch", "matplotlib": "plots", "PIL": "pictures"}
+"""The modules that the plain install has and the light one lacks, each with the extra that brings it."""
+
+_OURS = ("oblivia.", "safetensors.torch")
 
 
 def require(module: str, *, extra: str, unused: Iterable[str] = ()) -> ModuleType:
@@ -24,9 +27,42 @@ def require(module: str, *, extra: str, unused: Iterable[str] = ()) -> ModuleTyp
     try:
         return importlib.import_module(module)
     except ImportError as cause:
-        raise InputError(
-            f"This needs the extra {extra!r} ({cause}). In Oblivia's folder, run: pip install '.[{extra}]'"
-        ) from None
+        raise _missing(module, extra, str(cause)) from None
     finally:
         for name in hidden:
             del sys.modules[name]
+
+
+class LeftOutFinder:
+    """Last in `sys.meta_path`, it makes our own `import torch` say which extra to add, as `require` does.
+
+    So modules import what is in `LEFT_OUT` plainly. Other libraries, which may only be asking whether it is
+    there, get Python's usual answer.
+    """
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in LEFT_OUT and _importer(sys._getframe(1)).startswith(_OURS):
+            raise _missing(name, LEFT_OUT[name], f"No module named {name!r}")
+
+
+def _importer(frame: FrameType | None) -> str:
+    """The module on whose behalf Python's import system is running."""
+    while frame:
+        if not (name := str(frame.f_globals.get("__name__"))).startswith(("importlib", "_frozen_importlib")):
+            return name
+        frame = frame.f_back
+    return ""
+
+
+def _missing(module: str, extra: str, cause: str) -> Exception:
+    from importlib.metadata import distributions
+
+    from oblivia.core.errors import MissingExtraError
+
+    # The plain install's folder would bring gigabytes to someone who chose the light one.
+    folder = "./light" if any(distributions(name="oblivia-light")) else "."
+    error = MissingExtraError(
+        f"This needs the extra {extra!r} ({cause}). In Oblivia's folder, run: pip install '{folder}[{extra}]'"
+    )
+    error.name = module
+    return error

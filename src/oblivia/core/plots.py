@@ -10,11 +10,9 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from oblivia.core.colours import COLOURS as COLOURS
 from oblivia.core.errors import InputError
 from oblivia.core.files import check_output, write_atomic
-
-# Okabe and Ito's palette, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 
 _STYLE: dict[Any, Any] = {
     "axes.grid": True,

@@ -2,7 +2,6 @@
 
 import platform
 import re
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +10,7 @@ from msgspec import UNSET, Meta, UnsetType
 from oblivia.core.errors import InputError
 from oblivia.core.hashing import sha256
 from oblivia.core.records import Record, to_json
+from oblivia.core.version import VERSION
 from oblivia.ledger.merkle import Hash
 from oblivia.models.ridge.settings import RIDGE, RidgeSettings
 from oblivia.networks.recipe import Recipe
@@ -105,7 +105,7 @@ class Terms(Record, frozen=True, kw_only=True, omit_defaults=True):
         """Whatever may change the last bits of a run on this machine."""
         import numpy as np
 
-        found = {"oblivia": version("oblivia"), "numpy": np.__version__, "processor": _processor()}
+        found = {"oblivia": VERSION, "numpy": np.__version__, "processor": _processor()}
         if isinstance(self.model, NetworkTerms):
             import torch
 

@@ -1,45 +1,46 @@
 """The report's plots, as addresses that hold the picture itself."""
 
-import base64
+import math
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
-
+from oblivia.core.colours import COLOURS
 from oblivia.core.evidence import Verdict
-from oblivia.core.plots import COLOURS, figure, render
+from oblivia.report.drawing import Drawing, round_values
 from oblivia.report.history import History
 
-_SIZE = (4.6, 3.0)
 _AXIS = "Entry in the ledger"
+_MOST_MARKS = 60
 _MARKS = {
-    Verdict.FORGOTTEN: ("o", COLOURS[2]),
-    Verdict.INCONCLUSIVE: ("s", COLOURS[6]),
-    Verdict.NOT_FORGOTTEN: ("X", COLOURS[1]),
-    Verdict.OVER_FORGOTTEN: ("^", COLOURS[3]),
+    Verdict.FORGOTTEN: ("circle", COLOURS[2]),
+    Verdict.INCONCLUSIVE: ("square", COLOURS[6]),
+    Verdict.NOT_FORGOTTEN: ("cross", COLOURS[1]),
+    Verdict.OVER_FORGOTTEN: ("triangle", COLOURS[3]),
 }
+_RATES = {0: "0: still\nremembered", 0.5: "0.5", 1: "1: like rows\nnever seen"}
 
 
 def quality_chart(history: History, key: str) -> str | None:
     """The figure that the ledger's entries have under `key`. None if fewer than two have it."""
-    entries = [entry for entry in history.entries if entry.details.get(key) is not None]
+    entries = [
+        one for one in history.entries if (at := one.details.get(key)) is not None and math.isfinite(at)
+    ]
     if len(entries) < 2:
         return None
-    with figure(*_SIZE) as plot:
-        axes, values = plot.subplots(), [entry.details[key] for entry in entries]
-        axes.plot([entry.index for entry in entries], values, marker="o" if len(entries) < 60 else "")
-        # A tight scale would make a change of a tenth of a point look like a fall.
-        low, high = min(values), max(values)
-        if key == "heldout_accuracy":
-            axes.set_ylim(max(0, low - 0.05), min(1.005, high + 0.05))
-            axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-        else:
-            margin = 0.1 * max(-low, high) or 1
-            axes.set_ylim(low - margin if low < 0 else max(0, low - margin), high + margin)
-            axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: amount(value)))
-        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set_xlabel(f"{_AXIS}, {entries[0].time[:10]} to {entries[-1].time[:10]}")
-        return _address(plot)
+    places, values = [entry.index for entry in entries], [entry.details[key] for entry in entries]
+    # A tight scale would make a change of a tenth of a point look like a fall.
+    low, high = min(values), max(values)
+    if key == "heldout_accuracy":
+        span = max(0, low - 0.05), min(1.005, high + 0.05)
+        levels = {level: f"{level:.0%}" for level in round_values(span, 5, least_step=0.01)}
+    else:
+        margin = 0.1 * max(-low, high) or 1
+        span = low - margin if low < 0 else max(0, low - margin), high + margin
+        levels = {level: amount(level) for level in round_values(span, 5)}
+    room, label = (places[-1] - places[0]) / 20, f"{_AXIS}, {entries[0].time[:10]} to {entries[-1].time[:10]}"
+    drawing = Drawing((places[0] - room, places[-1] + room), span, levels, label)
+    drawing.line(points := list(zip(places, values, strict=True)), COLOURS[0])
+    for place, value in points if len(points) < _MOST_MARKS else ():
+        drawing.mark(place, value, "circle", COLOURS[0])
+    return drawing.address()
 
 
 def amount(value: float) -> str:
@@ -56,19 +57,11 @@ def audit_chart(history: History) -> str | None:
     ]
     if not rated:
         return None
-    with figure(*_SIZE) as plot:
-        axes = plot.subplots()
-        for verdict, (marker, colour) in _MARKS.items():
-            if points := [(at, *figures) for at, found, *figures in rated if found == verdict]:
-                places, rates, lows, highs = zip(*points, strict=True)
-                axes.vlines(places, lows, highs, color=colour, alpha=0.6)
-                axes.plot(places, rates, marker, color=colour, label=str(verdict))
-        axes.set_yticks([0, 0.5, 1], ["0: still\nremembered", "0.5", "1: like rows\nnever seen"])
-        axes.set(ylim=(-0.06, 1.06), xlim=(rated[0][0] - 1, rated[-1][0] + 1), xlabel=_AXIS)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        plot.legend(loc="outside upper center", ncols=3, columnspacing=0.8, handletextpad=0.1)
-        return _address(plot)
-
-
-def _address(plot: Figure) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(render(plot, "svg")).decode()
+    found = {verdict for _, verdict, *_ in rated}
+    legend = {str(verdict): mark for verdict, mark in _MARKS.items() if verdict in found}
+    drawing = Drawing((rated[0][0] - 1, rated[-1][0] + 1), (-0.06, 1.06), _RATES, _AXIS, legend)
+    for place, verdict, rate, low, high in rated:
+        shape, colour = _MARKS[verdict]
+        drawing.line([(place, low), (place, high)], colour)
+        drawing.mark(place, rate, shape, colour)
+    return drawing.address()

@@ -7,6 +7,7 @@ from oblivia.censoring import storage
 from oblivia.censoring.tables.censor import TableCensor
 from oblivia.censoring.tables.reading import prepare
 from oblivia.censoring.tables.tuning import Tuning, tune
+from oblivia.core.extras import require
 from oblivia.core.files import PathLike, check_free
 from oblivia.core.results import with_warnings
 from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions
@@ -52,6 +53,7 @@ def censor_table(
     )
     if output is not None:
         check_free(Path(output))
+        require("matplotlib", extra="plots")  # Saving draws a plot, once all the work is done.
     prepared = prepare(
         data,
         sensitive=[sensitive] if isinstance(sensitive, str) else sensitive,

@@ -11,7 +11,7 @@ from cyclopts import App, Parameter
 
 import oblivia
 from oblivia.cli.options import Json, SigningKey, WorkspacePath
-from oblivia.cli.output import columns, emit
+from oblivia.cli.output import columns, emit, say
 from oblivia.core.errors import CheckFailedError, InputError, WorkspaceError
 from oblivia.core.extras import require
 
@@ -215,7 +215,11 @@ def run(folder: DeskFolder, /, *, json: Json = False) -> int:
     It exits with 5 if a model could not be changed or published, and with 3 if results only failed their
     checks. The other models' work stands.
     """
-    batch = oblivia.Desk(folder).run()
+    desk = oblivia.Desk(folder)
+    batch = desk.run()
+    for name in (step.name for step in batch.steps if step.problems):
+        for cause in desk.notices(name).failures.values():
+            say(f"{name}: {cause}")
     steps = [(one.name, f"{one.people:,}", one.stage, ", ".join(one.problems)) for one in batch.steps]
     text = f"Batch {batch.number} took up {batch.requests:,} request(s) and closed {batch.closed:,}."
     emit(batch, f"{text}\n{_table('Model,People,Result,Problem', steps)}", json=json)

@@ -108,10 +108,18 @@ def _as_stored(item: SearchedFile) -> str:
     start = _first_bytes(item, 9)
     if start[8:] != b"{" or int.from_bytes(start[:8], "little") > BATCH_BYTES:
         return ""
-    from oblivia.networks.weights import from_bytes, to_bytes
+    import safetensors.numpy
+
+    content = _first_bytes(item, MAX_LOADED_BYTES)
+    try:
+        return sha256(safetensors.numpy.save(safetensors.numpy.load(content)))
+    except safetensors.SafetensorError:
+        return ""
+    except (KeyError, TypeError):  # Only torch knows such types as bfloat16.
+        from oblivia.networks.weights import from_bytes, to_bytes
 
     with suppress(InputError):
-        return sha256(to_bytes(from_bytes(_first_bytes(item, MAX_LOADED_BYTES))))
+        return sha256(to_bytes(from_bytes(content)))
     return ""
 
 
