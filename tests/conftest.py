@@ -67,3 +67,4 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "real_data" in item.fixturenames:
             item.add_marker("real_data")
+    items.sort(key=lambda item: not item.get_closest_marker("long"))

@@ -4,6 +4,7 @@ import gzip
 import random
 
 import pandas as pd
+import pytest
 
 from examples.churn import three_months
 from oblivia.models.script import learner as script
@@ -32,6 +33,7 @@ def test_forty_patients_leave_the_readmission_model_bit_for_bit(real_data, tmp_p
     cli("receipt", "check", outcome["receipt"], "--key", trained["public_key"])
 
 
+@pytest.mark.long
 def test_three_months_in_which_no_erased_customer_reaches_a_script(real_data, tmp_path, monkeypatch, capsys):
     calls, given, run = pd.read_csv(real_data / "bank.csv", sep=";"), [], script.run_command
 

@@ -1,5 +1,7 @@
 """The benchmark of growth covers every command, runs, and tells a steep one."""
 
+import gc
+
 import pytest
 
 from benchmarks.__main__ import names
@@ -30,7 +32,12 @@ def test_every_command_that_takes_input_is_measured():
 @pytest.mark.slow
 @pytest.mark.parametrize("story", STORIES, ids=lambda story: story.title)
 def test_each_story_runs(story):
-    assert list(growth.play(story, growth.TINY, runs=1)) == steps(story)
+    gc.collect()
+    gc.freeze()  # Each step collects garbage twice, which would go through all that the other tests have loaded.
+    try:
+        assert list(growth.play(story, growth.TINY, runs=1)) == steps(story)
+    finally:
+        gc.unfreeze()
 
 
 @pytest.mark.parametrize(

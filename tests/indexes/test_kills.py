@@ -12,7 +12,7 @@ import pytest
 from oblivia import IndexWorkspace
 from tests.indexes.chroma_stores import plain, tickets, traces_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 KILLS, GONE = 50, "C0003"
 
 

@@ -130,6 +130,7 @@ def test_lower_case_is_pythons_for_every_character(page):
     assert same
 
 
+@pytest.mark.long
 def test_the_checker_agrees_on_every_receipt_that_other_tests_check(page, tmp_path):
     tests = ["tests/ledger", "tests/proofs/test_membership.py", "tests/promises"]
     options = ["-q", "-p", "tests.report.recording", "-m", "not slow and not real_data"]

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 from hypothesis import settings
@@ -25,6 +26,9 @@ CRASH = st.none() | st.integers(1, 30)
 
 
 class Year(RuleBasedStateMachine):
+    fresh: ClassVar = {}
+    """The model that each list of rows gives. Many steps leave the rows as they were."""
+
     def __init__(self):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
@@ -91,13 +95,15 @@ class Year(RuleBasedStateMachine):
     def matches_a_fresh_train(self):
         status = self.workspace.status()
         assert (status.rows, status.open_requests) == (len(self.rows), len(self.waiting))
-        assert status.model_sha256 == fresh_sha256(self.rows)
+        if (key := repr(self.rows)) not in self.fresh:
+            self.fresh[key] = fresh_sha256(self.rows)
+        assert status.model_sha256 == self.fresh[key]
         assert found_in(self.workspace.path, self.barred - self.waiting) == []
 
 
-@pytest.mark.parametrize("examples", [2, pytest.param(12, marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore::oblivia.ObliviaWarning")
 @pytest.mark.usefixtures("tiny_storage")
 @pytest.mark.slow
-def test_a_year_of_anything(examples):
-    run_state_machine_as_test(Year, settings=settings(max_examples=examples, stateful_step_count=15))
+@pytest.mark.long
+def test_a_year_of_anything():
+    run_state_machine_as_test(Year, settings=settings(max_examples=12, stateful_step_count=15))

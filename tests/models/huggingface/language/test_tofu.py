@@ -37,6 +37,7 @@ def written(path, rows):
     return path
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("shards", "epochs"), [(1, 10), (2, 1)])
 def test_an_author_is_recited_before_an_exact_erasure_and_not_after(real_data, cli, tmp_path, shards, epochs):
     rows, unseen, export = rows_of(real_data, range(3)), rows_of(real_data, range(3, 6)), tmp_path / "export"
