@@ -33,7 +33,7 @@ def test_every_command_that_takes_input_is_measured():
 @pytest.mark.parametrize("story", STORIES, ids=lambda story: story.title)
 def test_each_story_runs(story):
     gc.collect()
-    gc.freeze()  # Each step collects garbage twice, which would go through all that the other tests have loaded.
+    gc.freeze()  # Each step collects garbage, which would go through all that other tests have loaded.
     try:
         assert list(growth.play(story, growth.TINY, runs=1)) == steps(story)
     finally:
