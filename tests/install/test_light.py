@@ -105,7 +105,8 @@ def test_a_command_says_what_to_add_and_changes_nothing(tmp_path):
     needs = {
         f"train {CUSTOMERS} -w new --model mlp": "torch",
         f"train {CUSTOMERS} -w new --model mlp --provable": "torch",
-        "train shop/tickets.csv -w new --label mood --person customer_id --text text --embed auto": "torch",
+        "train shop/tickets.csv -w new --label mood --person customer_id --text text --embed auto": "embed",
+        f"train {CUSTOMERS} -w new --model hf:./shop": "language",
         "forget -w network --person P00003": "torch",
         "retrain -w network": "torch",
         "add rows.csv -w network": "torch",
@@ -121,7 +122,7 @@ def test_a_command_says_what_to_add_and_changes_nothing(tmp_path):
     }
     before = contents(tmp_path), set(tmp_path.rglob("*"))
     said = answers(needs, tmp_path)
-    wanted = {line: f"Error: This needs the extra {extra!r}" for line, extra in needs.items()}
+    wanted = {line: f"Error: This needs the extra {extra!r} (No module" for line, extra in needs.items()}
     assert {line: text for line, (code, text) in said.items() if code != 2 or wanted[line] not in text} == {}
     assert (contents(tmp_path), set(tmp_path.rglob("*"))) == before
 

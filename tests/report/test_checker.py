@@ -134,6 +134,9 @@ def test_lower_case_is_pythons_for_every_character(page):
 def test_the_checker_agrees_on_every_receipt_that_other_tests_check(page, tmp_path):
     tests = ["tests/ledger", "tests/proofs/test_membership.py", "tests/promises"]
     options = ["-q", "-p", "tests.report.recording", "-m", "not slow and not real_data"]
+    options.append(
+        "--ignore=tests/promises/test_surface.py"
+    )  # It runs every command, for one stored receipt.
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options, f"--basetemp={tmp_path / 'run'}", *tests],
         cwd=ROOT,

@@ -41,7 +41,8 @@ class LeftOutFinder:
     """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name in LEFT_OUT and _importer(sys._getframe(1)).startswith(_OURS):
+        importer = _importer(sys._getframe(1)) if name in LEFT_OUT else ""
+        if importer.startswith(_OURS) and importer != __name__:  # `require` names its caller's extra.
             raise _missing(name, LEFT_OUT[name], f"No module named {name!r}")
 
 

@@ -13,6 +13,7 @@ from oblivia.assets.model.results import Addition
 from oblivia.assets.model.trust import allow
 from oblivia.bookkeeping import journal
 from oblivia.core.errors import InputError, listing, warn
+from oblivia.core.extras import require
 from oblivia.core.progress import track
 from oblivia.dataset.intake import Intake
 from oblivia.dataset.rows import TWIN_INDEX, EditableRows, TwinIndex
@@ -53,6 +54,7 @@ def backbone(embed: str | None, source: Schema) -> tuple[str | None, str | None]
     """The pretrained model that `embed` asks for, and the hash of its weights."""
     if embed is None:
         return None, None
+    require("torch", extra="embed")  # That extra brings all that a light install lacks here.
     from oblivia.models.embedding import backbone_for, backbone_sha256
 
     name = backbone_for(embed, source)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.evidence import Guarantee
+from oblivia.core.extras import require
 from oblivia.core.tasks import Task
 from oblivia.language.recipes import usual_text_recipe
 from oblivia.models.huggingface import MODEL_FILE
@@ -16,7 +17,7 @@ from oblivia.models.kind import Kind
 from oblivia.models.learner import Learner
 from oblivia.models.settings import ModelSettings, Runtime
 from oblivia.models.shards import check_shards
-from oblivia.networks.pretrained.base_model import BaseModel, full_name
+from oblivia.networks.pretrained.base_model import EXTRA, BaseModel, full_name
 from oblivia.networks.recipe import Recipe
 
 PREFIX = "hf:"
@@ -44,6 +45,7 @@ class HuggingFaceKind(Kind):
         given = name.removeprefix(PREFIX)
         if given == name or _is_factory(given):
             return None
+        require("torch", extra=EXTRA)  # That extra brings all that a light install lacks here.
         return PREFIX + full_name(given)
 
     def usual_recipe(self, name: str, task: Task) -> Recipe:
