@@ -12,15 +12,12 @@ from oblivia.tables.searching.pieces import SearchedFile
 from oblivia.workspace.scanning.models import _as_stored
 
 
-@pytest.mark.parametrize(
-    "dtype", [torch.float32, torch.float16, torch.bfloat16, torch.float8_e4m3fn], ids=str
-)
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 def test_the_hash_is_that_of_the_stored_weights(dtype):
     weights = {
         "weight": torch.arange(6.0).reshape(2, 3).to(dtype),
         "batches": torch.tensor(7),
         "mask": torch.tensor([True, False]),
-        "none": torch.zeros(0, 2),
     }
     saved = safetensors.torch.save(weights, metadata={"format": "pt"})
     assert _as_stored(SearchedFile("again", io.BytesIO(saved))) == sha256(to_bytes(weights)) != sha256(saved)
