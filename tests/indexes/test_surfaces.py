@@ -179,7 +179,7 @@ def test_one_request_reaches_a_model_and_an_index_and_gives_one_receipt(cli, ind
     cli("request", "add", *both, "--person", GONE, "P00020")
     out = words(cli("forget", *both, "--pending").out.partition(f"== {index.path}")[2])
     assert "Not found: 1 person." in out
-    assert "Vectors 2 sought in the store's files: 2 found before, 0 afterwards" in out
+    assert "Vectors 2 sought in the index's files: 2 found before, 0 afterwards" in out
     assert "model" not in out.replace(str(tmp_path), "")
     assert traces_in(store, THEIRS) == (0, 0)
     assert not found_in(index.path, [GONE, "P00020"])
@@ -284,6 +284,17 @@ def test_the_desk_erases_again_whoever_comes_back(desk, index, store):
         assert "cannot read the store that holds this index" in officer.read("/models")
         page = officer.post(f"/requests/{number}/receipt", {"identifier.person": GONE, "format": "page"})
     assert "were erased from an index" in text_of(page)
+
+
+@slow
+def test_a_repeated_request_purges_rows_that_came_back_and_were_only_hidden(desk, store):
+    for ticket in ("first", "second"):
+        with client_of(build(store, THEIRS) if ticket == "second" else store) as opened:
+            opened.get_collection("tickets").delete(where={"customer": GONE})
+        assert traces_in(store, THEIRS) != (0, 0)
+        desk.submit(ticket, person=GONE)
+        desk.run()
+        assert (desk.request(ticket).status, traces_in(store, THEIRS)) == ("done", (0, 0))
 
 
 @slow

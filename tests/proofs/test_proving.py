@@ -89,8 +89,12 @@ def test_a_commitment_takes_one_nonce(workspace, tmp_path):
 
 def test_a_commitment_that_is_given_up_stays_in_sight(workspace):
     nonce = committed(workspace, people=PEOPLE)
-    with pytest.warns(ObliviaWarning, match="gives up the commitment"):
+    assert workspace.status().committed_people == len(PEOPLE)
+    with pytest.warns(ObliviaWarning, match=f"gives up the commitment.*not erase the {len(PEOPLE)} "):
         workspace.retrain(prove="proof")
+    assert workspace.status().committed_people == 0
+    found = verify("proof", workspace.public_key, since="proof/proof.json")
+    assert any("not established who was removed" in limit for limit in found.limits)
     with pytest.raises(CheckFailedError, match="latest commitment"):
         workspace.answer_nonce(nonce, "late")
     assert verify("proof", workspace.public_key).abandoned == 1

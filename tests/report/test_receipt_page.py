@@ -37,7 +37,7 @@ ONLY = {
     "episode": {"agent", "agent, approximate"},
     "record numbered": {"row"},
     "allowed this id back in": {"readmitted", "index, readmitted", "not found, readmitted", "joint"},
-    "was there on": {"listed"},
+    "is not in a later one": {"listed"},
     "establishes nothing": {"never listed"},
     "names nobody": {"batch", "by words", "index, restored"},
     "index was built anew": EXACT_INDEXES,

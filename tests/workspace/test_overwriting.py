@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import sqlite3
 import stat
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -35,7 +37,10 @@ def test_no_command_replaces_a_key_or_writes_into_another_workspace(writers, tab
     (tmp_path / "link").symlink_to(other.path / "files")
     lost = shutil.copytree(other.path, tmp_path / "lost")
     (lost / "manifest.json").unlink()
+    with closing(sqlite3.connect(tmp_path / "shop")) as database:
+        database.execute("CREATE TABLE customers (id)")
     causes = {
+        "shop": "is a database",
         "outside.pem": "private key",
         "auditor": "private key",
         "other/public.pem": "inside the workspace",
@@ -48,6 +53,12 @@ def test_no_command_replaces_a_key_or_writes_into_another_workspace(writers, tab
         for name, cause in causes.items():
             assert cause in cli(*command, tmp_path / name, code=2).err
     assert contents(tmp_path) == before
+
+
+def test_an_export_over_another_workspaces_says_so(ws, table, tmp_path, cli):
+    other, served = create(tmp_path / "other", table, seed=1), tmp_path / "served"
+    warned = [cli("export", "-w", one.path, "-o", served).err for one in (ws, ws, other)]
+    assert ["no record of exporting" in text for text in warned] == [False, False, True]
 
 
 def test_an_export_or_a_proof_is_refused_before_anything_is_committed(ws, table, tmp_path):

@@ -119,7 +119,11 @@ def _decide(reading: RateReading, control: RateReading | None) -> tuple[Verdict,
         return Verdict.FORGOTTEN, "The erased rows score like rows that the model never saw.", None
     need = mixture.need()
     if need is not None and need.people > mixture.people:
-        return Verdict.INCONCLUSIVE, f"There are too few people ({mixture.people:,}) to tell", need
+        return (
+            Verdict.INCONCLUSIVE,
+            f"There are too few people ({mixture.people:,} who were trained on) to tell",
+            need,
+        )
     side = f"near the pass mark of {PASS_RATE}" if reading.low < PASS_RATE else "beyond that of unseen rows"
     return Verdict.INCONCLUSIVE, f"The rate is too uncertain for a verdict, and lies {side}.", None
 

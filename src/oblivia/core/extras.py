@@ -63,7 +63,8 @@ def _missing(module: str, extra: str, cause: str) -> Exception:
     # The plain install's folder would bring gigabytes to someone who chose the light one.
     folder = "./light" if any(distributions(name="oblivia-light")) else "."
     error = MissingExtraError(
-        f"This needs the extra {extra!r} ({cause}). In Oblivia's folder, run: pip install '{folder}[{extra}]'"
+        f"This needs the extra {extra!r} ({cause}). Install Oblivia again with it. "
+        f"In a clone, run: pip install '{folder}[{extra}]'"
     )
     error.name = module
     return error

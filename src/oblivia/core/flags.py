@@ -86,6 +86,8 @@ PHRASES = {
     "forget --person ID --twins distinct": "forget(people=[ID], twins='distinct')",
     "oblivia index attach": "IndexWorkspace.attach()",
     "oblivia proof commit": "commit_proof()",
+    "oblivia proof retrain": "answer_nonce()",
+    "`receipt check`": "`check_receipt()`",
     "oblivia proof verify --since": "verify(since=...)",
     "oblivia receipt show": "receipt()",
     "oblivia request add": "add_requests()",

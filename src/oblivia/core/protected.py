@@ -1,4 +1,4 @@
-"""What no output may replace: a private key, a ledger or its signed head, and anything in a workspace.
+"""What no output may replace: a private key, a database, a ledger or its signed head, and a workspace.
 
 Each is known by its content, since whoever writes an output knows nothing of other workspaces and keys.
 """
@@ -18,6 +18,7 @@ LedgerCheck = Callable[[Path], None]
 
 _START_BYTES = 2**16
 _JSON_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+SQLITE = b"SQLite format 3"
 _HEAD_TYPE = b"vnd.oblivia.head."
 
 
@@ -33,7 +34,7 @@ def check_outside_workspaces(path: Path) -> None:
 
 
 def check_replaceable(path: Path, ledger_check: LedgerCheck | None = None) -> None:
-    """Refuse a plain file that holds a key, or a ledger that `ledger_check` does not let go."""
+    """Refuse a plain file that holds a key, a database, or a ledger that `ledger_check` does not let go."""
     try:
         start = _start_of(path)
         is_ledger = _is_ledger(path, start)
@@ -43,6 +44,8 @@ def check_replaceable(path: Path, ledger_check: LedgerCheck | None = None) -> No
         ) from None
     if holds_private_key(start):
         raise InputError(f"{path} holds a private key, and a key is never replaced. Choose another name.")
+    if start.startswith(SQLITE):
+        raise InputError(f"{path} is a database, and would be overwritten. Choose another name.")
     if is_ledger and ledger_check:
         ledger_check(path)
     elif is_ledger:

@@ -21,7 +21,7 @@ from oblivia.ledger.keys import (
 from oblivia.ledger.receipts import Receipt, parse_receipt
 from oblivia.proofs import membership
 from oblivia.proofs.dates import check_dates
-from oblivia.proofs.folder import read_index
+from oblivia.proofs.folder import INDEX, read_index
 from oblivia.proofs.messages import MAX_LOG_BYTES, Commitment, Ingest, Log, LogFile, Run, SignedDraw
 
 MAX_DRAW_BYTES = 2**16
@@ -111,6 +111,7 @@ def compare_logs(earlier: PathLike, later: PathLike, *, key: PathLike) -> Compar
 
 def check_since(log: Log, earlier: Path, key: PublicKey) -> int:
     """The number of messages that the log had at the head in `earlier`."""
+    earlier = earlier.parent if earlier.name == INDEX and earlier.is_file() else earlier
     if earlier.is_dir() or not _is_receipt(content := read_limited(earlier, MAX_LOG_BYTES), earlier):
         heads = list(_envelopes(earlier))[-1:]
     else:

@@ -41,6 +41,8 @@ def limits_of(
         "The rows were logged anew after the file that you gave with --since, so some may be new.": (
             known is not None and log.latest(Ingest)[0] >= known
         ),
+        "A proof names nobody, so it is not established who was removed. To check for one person, run "
+        "`receipt check` on their receipt, and give that receipt here with --since.": True,
         "A copy of an erased row that came in under another person's name would pass.": True,
     }
     return tuple(sentence for sentence, applies in sentences.items() if applies)

@@ -2,6 +2,7 @@
 
 import math
 
+from oblivia.auditing.rate_audit import PASS_RATE
 from oblivia.core.colours import COLOURS
 from oblivia.core.evidence import Verdict
 from oblivia.report.drawing import Drawing, round_values
@@ -15,7 +16,7 @@ _MARKS = {
     Verdict.NOT_FORGOTTEN: ("cross", COLOURS[1]),
     Verdict.OVER_FORGOTTEN: ("triangle", COLOURS[3]),
 }
-_RATES = {0: "0: still\nremembered", 0.5: "0.5", 1: "1: like rows\nnever seen"}
+_RATES = {0: "0: still\nremembered", PASS_RATE: f"{PASS_RATE}: the\npass mark", 1: "1: like rows\nnever seen"}
 
 
 def quality_chart(history: History, key: str) -> str | None:

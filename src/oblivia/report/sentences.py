@@ -67,6 +67,10 @@ CAUTIONS = _said(
         "indexes",
         "That the index which it describes is the one in use, or that there is no other index or copy.",
     ),
+    (
+        "",
+        "That it covers everything. Other systems may not have answered yet, or their parts may be left out.",
+    ),
     ("", "That nothing has changed since. A newer receipt may say more."),
     ("", "That the law was met. It is evidence, and not a legal finding."),
 )
@@ -280,8 +284,8 @@ PART = {
     "rows": _said(
         (
             "listed",
-            "The sender signs lists of the people whose records a model learnt from, under code names. By "
-            "those lists, this id's code name was there on {listed_day}, and was not on {unlisted_day}.",
+            "The sender signs lists of the people whose records a model learnt from, under code names. This "
+            "id's code name is in a list of {listed_day}, and is not in a later one of {unlisted_day}.",
         ),
         (
             "listed",

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from oblivia.core.errors import InputError
+from oblivia.core.protected import SQLITE
 from oblivia.tables.damage import reading
 from oblivia.tables.databases.database import Database
 from oblivia.tables.databases.urls import is_url
@@ -26,7 +27,6 @@ from oblivia.tables.raw.typed_tables import TypedTable
 from oblivia.tables.text.json_lines import is_json_lines, open_json_lines
 
 GZIP, ZIP, PARQUET = b"\x1f\x8b", b"PK\x03\x04", b"PAR1\x15"
-SQLITE = b"SQLite format 3"
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old .xls workbook or one with a password",
     b"\xfd7zXZ": "packed with xz",

@@ -125,6 +125,8 @@ class Status(Record, frozen=True, kw_only=True):
     task: Task = "classification"
     items: int | None = None
     """How many items a recommender knows."""
+    committed_people: int = 0
+    """Those whom `proof commit` has named, and `proof retrain` has not erased yet."""
     warnings: tuple[str, ...] = ()
 
 

@@ -22,9 +22,8 @@ def status_of(snapshot: Snapshot) -> Status:
     settings, state = snapshot.record(SETTINGS, ModelSettings), snapshot.record(STATE, State)
     counts = snapshot.record(COUNTS, Counts)
     if state.model_sha256:
-        snapshot.read(
-            kind_named(settings.model).model_file
-        )  # Never vouch for a hash that the file no longer has.
+        # Never vouch for a hash that the file no longer has.
+        snapshot.read(kind_named(settings.model).model_file)
     encoder = snapshot.record(ENCODER, Encoder) if ENCODER in snapshot else None
     barred, features = Barred(snapshot), _features(encoder, settings)
     return Status(
@@ -50,7 +49,14 @@ def status_of(snapshot: Snapshot) -> Status:
         stale_copies=tuple(copy for copy in state.copies if copy.stale),
         types={one.name: type_given(one) for one in features},
         units={one.name: one.unit for one in features if one.unit and type_given(one) == "number"},
+        committed_people=_committed_people(snapshot) if settings.provable else 0,
     )
+
+
+def _committed_people(snapshot: Snapshot) -> int:
+    from oblivia.assets.model.proving.stored import PENDING
+
+    return len(snapshot.record(PENDING, list[str])) if PENDING in snapshot else 0
 
 
 def description_of(snapshot: Snapshot) -> Description:

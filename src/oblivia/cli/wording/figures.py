@@ -35,7 +35,7 @@ def audit_text(audit: Finding | Audit, guarantee: Guarantee) -> str:
 
 def quality_rows(quality: Quality | None, before: Quality | None = None) -> list[tuple[str, str]]:
     if quality is None:
-        return [("Quality", "not measured, for want of held-out rows or of scores")]
+        return [("Quality", "not measured, which takes held-out rows and a model that gives scores")]
 
     def moved(old: float | None, new: float | None, form: str = ".3f") -> str:
         return f"{new:{form}}" if old is None else f"{old:{form}} -> {new:{form}}"

@@ -121,7 +121,7 @@ def _search(heading: str, counts: Searched | None) -> list[tuple[str, str]]:
     if counts is None:
         return []
     found = f"{counts.before:,} found before, {counts.after:,} afterwards"
-    text = f"{counts.sought:,} sought in the store's files: {found}"
+    text = f"{counts.sought:,} sought in the index's files: {found}"
     return [(heading, text if counts.sought else "none could be sought in this run")]
 
 

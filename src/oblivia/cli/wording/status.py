@@ -91,6 +91,11 @@ def _of_model(status: Status) -> str:
             f"An earlier version signed 'not found' for {counted(status.unsound_answers, 'id')}, which may "
             "be false without a person column. Look for their rows with `oblivia forget --where COL=VALUE`."
         )
+    if status.committed_people:
+        notes.append(
+            f"A commitment names {counted_people(status.committed_people)}, whom nothing has erased yet. "
+            "Finish with `oblivia proof retrain`."
+        )
     if status.retrain_due:
         notes.append(
             f"A retrain is due, after {counted(status.approximate_requests, 'approximate request')}. "

@@ -37,6 +37,7 @@ class _Question:
     twins: str | None
     twins_mark: str | None
     accept: bool
+    final: bool
     found: PresentStanding | None = None
     failure: Trouble | None = None
 
@@ -59,13 +60,13 @@ class Asking:
         self._failures: dict[Trouble, str] = {}
         with home.reading() as database:
             rows = database.execute(
-                f"SELECT request, twins, twins_mark, accept FROM requests JOIN answers ON request = number "
-                f"WHERE {WAITING} AND link = ?",
+                f"SELECT request, twins, twins_mark, accept, final "
+                f"FROM requests JOIN answers ON request = number WHERE {WAITING} AND link = ?",
                 (link.number,),
             ).fetchall()
         self._questions = [
-            _Question(request, identifiers[request][link.id_name], twins, mark, bool(accept))
-            for request, twins, mark, accept in rows
+            _Question(request, identifiers[request][link.id_name], twins, mark, bool(accept), bool(final))
+            for request, twins, mark, accept, final in rows
             if link.id_name in identifiers.get(request, ())
         ]
 
@@ -99,7 +100,14 @@ class Asking:
             settles = _is_in_doubt(one.found) and one.twins_mark == answers.twins_mark(
                 self._home, one.found.twins
             )
-            if settles or not (one.found.standing or one.found.unusable):
+            # Their rows may have come back since, and been deleted in a way that leaves the bytes.
+            again = (
+                self._link.noun == "index"
+                and one.found.standing
+                and not _is_in_doubt(one.found)
+                and not one.final
+            )
+            if settles or again or not (one.found.standing or one.found.unusable):
                 groups[one.twins if settles else None, one.accept].append(one)
         self._report("erasing", count := len({one.person for group in groups.values() for one in group}))
         # Decisions go first, while the twins are still those that the officer saw.

@@ -166,7 +166,8 @@ def _note_answers(
             standing == "doubtful"
         )
         warn(
-            f"The model {name!r} already {deed}. This does not undo that, so tell an engineer."
+            f"The model {name!r} already {deed}. This does not undo that. If it was a mistake, tell an "
+            "engineer."
             f"{first} They can let it in again with `oblivia unbar`."
         )
         if standing == "erased":

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import compress
@@ -16,7 +16,6 @@ import pyarrow as pa
 
 from oblivia.core.errors import InputError
 from oblivia.core.files import atomic_file
-from oblivia.core.streams import is_stream
 from oblivia.tables.arrow.arrays import Array, keep, strings, table
 from oblivia.tables.arrow.columnar import PARQUET_SUFFIXES
 from oblivia.tables.cells.ids import owner_ids
@@ -25,7 +24,6 @@ from oblivia.tables.options import DEFAULT_OPTIONS, ReadOptions, Source
 from oblivia.tables.raw.decoding import codec_name
 from oblivia.tables.raw.layout import RawTable
 from oblivia.tables.schema import Schema
-from oblivia.tables.sources import SQLITE
 from oblivia.tables.writing.copying import Original
 from oblivia.tables.writing.parquet_writer import parquet_writer
 from oblivia.tables.writing.text_writers import delimited_lines, json_lines
@@ -99,13 +97,6 @@ def _spare_database(target: Path | None) -> None:
     """It may be the one that is being read, and holds more than this table."""
     if has_database_scheme(str(target)):
         raise InputError("The output is a URL, and Oblivia never writes to a database. Name a file.")
-    start = b""
-    with suppress(OSError):
-        if target and target.is_file() and not is_stream(target):
-            with target.open("rb") as file:
-                start = file.read(len(SQLITE))
-    if start == SQLITE:
-        raise InputError(f"{target} is a database, and would be overwritten. Choose another output.")
 
 
 def _keeps_lines(raw: RawTable, target: Path | None) -> bool:

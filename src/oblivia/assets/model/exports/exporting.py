@@ -8,7 +8,7 @@ from oblivia.assets.model.change import Change
 from oblivia.assets.model.exports.card import CARD, Card, card_of, flat_files, model_names, model_path
 from oblivia.assets.model.exports.replacing import check_destination, names_to_retire
 from oblivia.bookkeeping import journal
-from oblivia.core.errors import InputError
+from oblivia.core.errors import InputError, warn
 from oblivia.core.files import lead, outgoing, retire, sync
 from oblivia.core.records import to_json
 from oblivia.core.signals import uninterrupted
@@ -19,7 +19,7 @@ from oblivia.models.state import STATE, Copy, State
 def export(change: Change, folder: Path) -> Path:
     """Returns the path of the model's file or folder, which for a flat export is `folder` itself."""
     card = card_of(change.files)
-    check_destination(folder, card)
+    earlier = check_destination(folder, card)
     with ExitStack() as stack:
         described = (folder / CARD).resolve()
         # A file of an export may be a link to another folder, which then needs a draft of its own.
@@ -49,6 +49,8 @@ def export(change: Change, folder: Path) -> Path:
                 _note_copy(change, "export", folder)
                 change.files.put_record(STATE, change.state)
                 change.files.commit()
+    if earlier and not replacing and earlier.model_sha256 != card.model_sha256:
+        warn(f"This replaced a model in {folder} that this workspace has no record of exporting there.")
     return model_path(folder, card)
 
 

@@ -149,7 +149,9 @@ def withdraw(job: Job) -> None:
 
 def _give_up_commitment(files: Transaction, advice: str) -> None:
     if PENDING in files:
-        warn(f"This gives up the commitment that was waiting for a nonce. {advice}")
+        named = len(files.record(PENDING, list[str]))
+        kept = f" That does not erase the {named:,} person(s) whom it named." * bool(named)
+        warn(f"This gives up the commitment that was waiting for a nonce.{kept} {advice}")
         files.drop(PENDING)
 
 
