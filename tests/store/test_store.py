@@ -19,8 +19,8 @@ def test_during_a_request_readers_see_the_old_model_and_a_second_writer_is_turne
 ):
     old, finish, seen = ws.status().model_sha256, RidgeLearner._finish, []
 
-    def finish_then_look(*arguments):
-        trained = finish(*arguments)
+    def finish_then_look(*arguments, **options):
+        trained = finish(*arguments, **options)
         seen.extend([ws.status().model_sha256, ws.classifier().model_sha256])
         assert "Another command" in cli("forget", "-w", ws.path, "--person", "P00002", code=5).err
         return trained

@@ -53,7 +53,7 @@ def audit_rate(samples: Samples, original: Samples | None, method: AuditMethod, 
     if min(sample.people for sample in samples[1:]) < MIN_REFERENCE_PEOPLE:
         where = "" if samples.forgotten.scores.are_losses else " in the erased rows' classes"
         return Finding.untested(
-            f"The members and the unseen rows each need at least {MIN_REFERENCE_PEOPLE} people{where}, "
+            f"The kept and the unseen rows each need at least {MIN_REFERENCE_PEOPLE} people{where}, "
             f"and have {samples.members.people:,} and {samples.unseen.people:,}.",
             check="rate",
         )

@@ -4,7 +4,7 @@ import importlib
 import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
-from types import FrameType, ModuleType
+from types import ModuleType
 
 own_process = ContextVar("own_process", default=False)
 """Whether this is the `oblivia` command, where nobody else uses what is imported."""
@@ -41,13 +41,18 @@ class LeftOutFinder:
     """
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        importer = _importer(sys._getframe(1)) if name in LEFT_OUT else ""
+        importer = _importer() if name in LEFT_OUT else ""
         if importer.startswith(_OURS) and importer != __name__:  # `require` names its caller's extra.
             raise _missing(name, LEFT_OUT[name], f"No module named {name!r}")
 
 
-def _importer(frame: FrameType | None) -> str:
+def _importer() -> str:
     """The module on whose behalf Python's import system is running."""
+    import inspect
+
+    frame = inspect.currentframe()
+    while frame and frame.f_globals is globals():
+        frame = frame.f_back
     while frame:
         if not (name := str(frame.f_globals.get("__name__"))).startswith(("importlib", "_frozen_importlib")):
             return name

@@ -79,6 +79,11 @@ def _on_cluster(address: str, function: Callable[[T], R], items: Iterable[T]) ->
         ) from None
     # Closing the client makes the workers drop every input and result of its jobs.
     with client:
+        if not client.nthreads():
+            warn(
+                f"The scheduler at {address!r} has no workers yet. This waits {WORKER_WAIT_SECONDS} s for "
+                "one."
+            )
         try:
             client.wait_for_workers(1, timeout=WORKER_WAIT_SECONDS)
         except TimeoutError:

@@ -2,7 +2,7 @@
 
 import math
 
-from oblivia.auditing.rate_audit import PASS_RATE
+from oblivia.auditing.mixture import PASS_RATE
 from oblivia.core.colours import COLOURS
 from oblivia.core.evidence import Verdict
 from oblivia.report.drawing import Drawing, round_values

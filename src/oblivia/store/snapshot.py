@@ -87,7 +87,13 @@ def manifest_bytes(manifest: Manifest) -> bytes:
 def read_manifest(root: Path) -> Manifest:
     path = root / MANIFEST
     if not path.exists() and ((root / UNFINISHED).exists() or not (root / LEDGER).is_dir()):
-        raise InputError(f"There is no workspace in {root}. Check the path, or train one there first.")
+        advice = (
+            "Its training has not ended, and no request can reach the rows there. If that was stopped, "
+            "train there again or delete the folder."
+            if (root / UNFINISHED).exists()
+            else "Check the path, or train one there first."
+        )
+        raise InputError(f"There is no workspace in {root}. {advice}")
     sealed = from_json(read_stored(path), _Sealed, str(path), WorkspaceError)
     if sealed.format > FORMAT:
         raise WorkspaceError(

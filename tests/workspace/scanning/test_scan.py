@@ -203,3 +203,13 @@ def test_rows_erased_by_a_value_are_found_in_other_forms_or_the_file_is_unread(w
     result = ws.scan([tmp_path])
     assert [name for name, _ in found(result)] == ["data.csv", "packed.zip", "0.pq", "wide.dat"]
     assert list(result.unread) == [str(tmp_path / "rows.jsonl")]
+
+
+def test_the_folder_of_a_killed_training_is_named_as_a_copy(ws, tmp_path):
+    left = shutil.copytree(ws.path, tmp_path / "left")
+    (left / "manifest.json").unlink()
+    (left / "unfinished").touch()
+    ws.forget(people=["P00001"])
+    assert ws.scan([left]).unread_kinds[str(left)] == "copy"
+    with pytest.raises(InputError, match="no request can reach the rows"):
+        Workspace(left).status()

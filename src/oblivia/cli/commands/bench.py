@@ -15,7 +15,8 @@ _SEVERAL = Parameter(consume_multiple=True, show_default=False)
 _LEGEND = (
     "KL is to a retrain, in nats; the second retrain shows what chance alone gives.\n"
     "Queries: the fewest sampled labels that can tell the model from a retrain.\n"
-    "Cost: the share of a retrain's time."
+    "Cost: the share of a retrain's time.\n"
+    "no-result: the method declined or diverged, so its figures are those of doing nothing. --json says why."
 )
 
 

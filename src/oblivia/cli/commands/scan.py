@@ -18,7 +18,7 @@ _HEADINGS: dict[UnreadKind, str] = {
     "copy": "Drafts and other workspaces",
     "partial": "Searched only in part",
     "unopened": "Not opened",
-    "table": "Tables without the person column",
+    "table": "Tables without the person column, of which only the start was searched",
     "text": "Text that is no table, and was only looked through for ids",
     "binary": "Pictures and other binary files, of which only the hash was compared",
 }

@@ -50,7 +50,7 @@ def check_inputs(inputs: int) -> None:
         )
 
 
-class Block(NamedTuple):
+class FeatureBlock(NamedTuple):
     """Some rows of Z, in a form that is small enough to keep."""
 
     direct: Inputs
@@ -115,7 +115,7 @@ class FeatureMap:
             self.block(x[rows]).write(z[rows])
         return z
 
-    def block(self, x: Inputs) -> Block:
+    def block(self, x: Inputs) -> FeatureBlock:
         q = np.rint(x * np.float32(INPUT_SCALE)).clip(-INPUT_LIMIT, INPUT_LIMIT)
         hidden = self._project(q)
         hidden += self.offsets
@@ -124,7 +124,7 @@ class FeatureMap:
             fine = np.rint(x * np.float32(_FINE_SCALE)).clip(-_FINE_LIMIT, _FINE_LIMIT)
             q = self.linear[fine.astype(np.intp) + _FINE_LIMIT]
         # The cast rounds down.
-        return Block(q, hidden.clip(0, FEATURE_LIMIT, out=hidden).astype(np.uint8))
+        return FeatureBlock(q, hidden.clip(0, FEATURE_LIMIT, out=hidden).astype(np.uint8))
 
     def _project(self, q: Inputs) -> Inputs:
         """q·signs, which is exact in float32 since no sum reaches 2²⁴.
@@ -146,7 +146,7 @@ class FeatureMap:
 
 
 def pieces(x: Inputs) -> Iterator[Inputs]:
-    """As many rows at a time as keeps a `Block` in the processor's cache."""
+    """As many rows at a time as keeps a `FeatureBlock` in the processor's cache."""
     return (x[rows] for rows in slices(len(x), _CACHED_ROWS))
 
 
@@ -227,12 +227,12 @@ class Ridge:
     """The inverse temperature, which turns scores into logits. For regression it is 1."""
 
     def logits(self, x: Inputs) -> Matrix:
-        return self.scale * self._outputs(Block.scores, x)
+        return self.scale * self._outputs(FeatureBlock.scores, x)
 
     def numbers(self, x: Inputs) -> Matrix:
-        return self._outputs(Block.numbers, x)
+        return self._outputs(FeatureBlock.numbers, x)
 
-    def _outputs(self, output: Callable[[Block, Matrix], Matrix], x: Inputs) -> Matrix:
+    def _outputs(self, output: Callable[[FeatureBlock, Matrix], Matrix], x: Inputs) -> Matrix:
         """Without ever holding Z."""
         outputs = side_by_side(lambda piece: output(self.features.block(piece), self.weights), pieces(x))
         return stacked(outputs, self.weights)

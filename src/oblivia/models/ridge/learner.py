@@ -15,7 +15,15 @@ from oblivia.dataset.samples import HELDOUT, MEMBERS
 from oblivia.features.cells import Cells
 from oblivia.features.encoder import Encoder
 from oblivia.models.learner import WEIGHTS, Erased, Job, Learner, Scorer, Trained
-from oblivia.models.ridge.algebra import MAX_INPUTS, Block, Ridge, check_inputs, feature_map, pieces, stacked
+from oblivia.models.ridge.algebra import (
+    MAX_INPUTS,
+    FeatureBlock,
+    Ridge,
+    check_inputs,
+    feature_map,
+    pieces,
+    stacked,
+)
 from oblivia.models.ridge.blas import pool_of_threads, side_by_side
 from oblivia.models.ridge.counting import BATCH_ROWS, AnySums, RowCounter
 from oblivia.models.ridge.long_sums import LongSums
@@ -122,7 +130,7 @@ class RidgeLearner(Learner):
     ) -> Trained:
         """The solve is the longest step and has one thread, so all that can do without it runs beside it."""
         features, encoder = counter.features, counter.encoder
-        output = Block.numbers if self._is_regression else Block.scores
+        output = FeatureBlock.numbers if self._is_regression else FeatureBlock.scores
         if isinstance(sums, LongSums):
             sums.carry()
         with pool_of_threads() as pool:

@@ -39,6 +39,9 @@ from oblivia.workspace.scanning.models import Models, last_erasure
 from oblivia.workspace.scanning.results import Trace, TraceKind, UnreadKind
 
 _NAMED = "a partition folder is named for an erased person"
+_STOPPED = (
+    "It is a workspace whose training has not ended, and may hold erased people. Delete it once none runs."
+)
 _UNFINISHED = "It holds an unfinished model, which may have learnt from erased people. Delete it."
 
 
@@ -136,6 +139,8 @@ class Search:
         if not children and self._is_erased(_keys_of(folder)):
             self._found(folder, "rows", _NAMED)
         if not (folder / MANIFEST).is_file():
+            if (folder / UNFINISHED).is_file() and (folder / FILES).is_dir():
+                self._skip(folder, _STOPPED, "copy")
             if (folder / UNFINISHED).is_file() and names(folder / CHECKPOINTS):
                 self._skip(folder / CHECKPOINTS, _UNFINISHED, "copy")
                 children.remove(folder / CHECKPOINTS)
