@@ -35,8 +35,8 @@ def run(page):
             unseen = np.array([person in heldout for person in rows[PERSON].to_pylist()])
             truth = rows[LABEL].to_numpy()[unseen]
             ours = (workspace.predict(rows.filter(unseen))["prediction"].to_numpy() == truth).mean()
-        inputs, categories, labels = boosting.encode(rows)
-        chances = boosting.fit(inputs[~unseen], categories, labels[~unseen]).predict(inputs[unseen])
+        inputs, labels = boosting.encode(rows)
+        chances = boosting.fit(inputs[~unseen], labels[~unseen]).predict(inputs[unseen])
         theirs = ((chances.argmax(axis=1) if chances.ndim == 2 else chances > 0.5) == labels[unseen]).mean()
         lines.append(
             (name, f"{len(truth):,}", f"{(truth == 'NO').mean():.3f}", f"{ours:.3f}", f"{theirs:.3f}")

@@ -26,17 +26,15 @@ def numbers(column):
 
 
 def encode(rows):
-    """The inputs, which of them are categories, and the classes."""
+    """The inputs and the classes. Declaring the codes as categories is slower here, and less accurate."""
     columns = rows.drop_columns([PERSON, LABEL, IGNORED]).columns
-    categories = [place for place, column in enumerate(columns) if pa.types.is_string(column.type)]
-    return np.array(list(map(numbers, columns)), np.float32).T, categories, numbers(rows[LABEL])
+    return np.array(list(map(numbers, columns)), np.float32).T, numbers(rows[LABEL])
 
 
-def fit(inputs, categories, labels):
+def fit(inputs, labels):
     classes = int(labels.max()) + 1
     task = {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
-    rows = lightgbm.Dataset(inputs, labels, categorical_feature=categories)
-    return lightgbm.train(task | {"verbosity": -1}, rows, 100)
+    return lightgbm.train(task | {"verbosity": -1}, lightgbm.Dataset(inputs, labels), 100)
 
 
 def refit(table, ids):

@@ -10,11 +10,14 @@ from statistics import median
 from benchmarks.harness import Usage, measure_process
 from benchmarks.workspace import boosting, diabetes
 from benchmarks.workspace.diabetes import OBLIVIA
-from oblivia import Workspace
+from oblivia import RidgeSettings, Workspace
+from oblivia.models.ridge.algebra import Sums
+from oblivia.models.ridge.learner import SUMS
 
 TIMED = True
 
 _TURNS, _REQUESTS_A_TURN = 7, 3
+_LIBRARIES = "numpy.random, pyarrow.compute, pyarrow.parquet, cyclopts, cryptography.hazmat.primitives.serialization"
 _SCRIPT, _WARM_SCRIPT = "The script", "The script's work, in a running process"
 _ONE, _FORTY, _WARM = "`forget`, 1 person", "`forget`, 40 people", "`forget`, 1 person, in a running process"
 
@@ -41,6 +44,11 @@ def run(page):
             runs[_WARM_SCRIPT] += [measure_call(boosting.refit, diabetes.path(), ids)]
             for _ in range(_REQUESTS_A_TURN):
                 runs[_WARM] += [measure_call(lambda: Workspace(path).forget(people=[people.pop()]))]
+            runs["Importing the libraries of `forget`, and no more"] += [
+                measure_process(sys.executable, "-c", f"import gc; gc.disable(); import {_LIBRARIES}; gc.freeze()")
+            ]
+            sums = Sums.from_bytes(next(path.glob(f"files/*-{SUMS}")).read_bytes())
+            runs["The solve for the weights, and no more"] += [measure_call(sums.solve, RidgeSettings())]
     seconds = {name: median(usage.seconds for usage in usages) for name, usages in runs.items()}
     peaks = {name: max(usage.peak_megabytes for usage in usages) for name, usages in runs.items()}
     page.table(
