@@ -17,7 +17,9 @@ from oblivia.models.ridge.learner import SUMS
 TIMED = True
 
 _TURNS, _REQUESTS_A_TURN = 7, 3
-_LIBRARIES = "numpy.random, pyarrow.compute, pyarrow.parquet, cyclopts, cryptography.hazmat.primitives.serialization"
+_LIBRARIES = (
+    "numpy.random, pyarrow.compute, pyarrow.parquet, cyclopts, cryptography.hazmat.primitives.serialization"
+)
 _SCRIPT, _WARM_SCRIPT = "The script", "The script's work, in a running process"
 _ONE, _FORTY, _WARM = "`forget`, 1 person", "`forget`, 40 people", "`forget`, 1 person, in a running process"
 
@@ -45,7 +47,9 @@ def run(page):
             for _ in range(_REQUESTS_A_TURN):
                 runs[_WARM] += [measure_call(lambda: Workspace(path).forget(people=[people.pop()]))]
             runs["Importing the libraries of `forget`, and no more"] += [
-                measure_process(sys.executable, "-c", f"import gc; gc.disable(); import {_LIBRARIES}; gc.freeze()")
+                measure_process(
+                    sys.executable, "-c", f"import gc; gc.disable(); import {_LIBRARIES}; gc.freeze()"
+                )
             ]
             sums = Sums.from_bytes(next(path.glob(f"files/*-{SUMS}")).read_bytes())
             runs["The solve for the weights, and no more"] += [measure_call(sums.solve, RidgeSettings())]

@@ -11,7 +11,7 @@ from safetensors.numpy import load_file
 from threadpoolctl import threadpool_limits
 
 from oblivia import InputError, Workspace, check_receipt
-from oblivia.models.recommenders import baskets, ease, itemknn
+from oblivia.models.recommenders import baskets, ease, inverse, itemknn
 from oblivia.targets.ranking import NO_AUDIT
 from tests.models.recommenders.shop import MODELS, learnt, lines, orders, train
 from tests.support import as_table, contents, found_in, without
@@ -110,7 +110,8 @@ def test_a_retraining_a_snapshot_and_a_new_start_all_agree(tmp_path, model):
 
 @each_model
 def test_the_weights_are_those_of_the_formula(tmp_path, monkeypatch, model):
-    monkeypatch.setattr(ease, "_STRIP", 7)
+    for module in (ease, inverse):
+        monkeypatch.setattr(module, "STRIP", 7)
     rows = orders()
     arrays = load_file(train(tmp_path / "ws", rows, model, heldout_share=0).export(tmp_path / "export"))
     people, items = (np.unique([row[name] for row in rows], return_inverse=True)[1] for name in ("id", "sku"))
@@ -118,8 +119,8 @@ def test_the_weights_are_those_of_the_formula(tmp_path, monkeypatch, model):
     x[people, items] = 1
     gram, identity = x.T @ x, np.eye(x.shape[1])
     if model == "ease":
-        inverse = np.linalg.inv(gram + 5 * identity)
-        assert arrays["weights"] == pytest.approx(identity - inverse / inverse.diagonal(), abs=1e-6)
+        precision = np.linalg.inv(gram + 5 * identity)
+        assert arrays["weights"] == pytest.approx(identity - precision / precision.diagonal(), abs=1e-6)
         return
     cosine = gram / np.sqrt(np.outer(gram.diagonal(), gram.diagonal())) * (1 - identity)
     stored = arrays["counts"] * arrays["scales"][:, None] * arrays["scales"][arrays["neighbours"]]

@@ -17,13 +17,14 @@ from threadpoolctl import threadpool_limits
 from oblivia.core.errors import InputError, UnfitError
 from oblivia.models.learner import Job
 from oblivia.models.recommenders.baskets import Baskets, Pairs
+from oblivia.models.recommenders.inverse import STRIP, inverse_strip, invert_factor
 from oblivia.models.recommenders.learner import Arrays, RecommenderLearner, Shrinkage
 from oblivia.models.recommenders.options import EaseOptions
 from oblivia.models.recommenders.rankers import EaseRanker
 from oblivia.tables.arrow.arrays import Array, keep
 from oblivia.tables.cells.ids import is_anonymous
 
-_STRIP, _MOST_THREADS = 192, 8
+_MOST_THREADS = 8
 
 
 class EaseLearner(RecommenderLearner):
@@ -65,8 +66,11 @@ class EaseLearner(RecommenderLearner):
 
     def _solved(self, job: Job, gram: Array) -> Arrays:
         triangle = np.concatenate([row[at:] for at, row in enumerate(gram)], dtype=np.int32, casting="unsafe")
-        job.files.put(self.tally, save({"pairs": triangle}))
-        return {"weights": _weights(gram, self._options.penalty)}
+        with ThreadPoolExecutor(1) as beside:
+            storing = beside.submit(lambda: job.files.put(self.tally, save({"pairs": triangle})))
+            weights = _weights(gram, self._options.penalty)
+            storing.result()
+        return {"weights": weights}
 
 
 def _count(gram: Array, baskets: Baskets, *, sign: int) -> None:
@@ -84,33 +88,25 @@ def _unpacked(triangle: Array, items: int) -> Array:
 
 
 def _weights(gram: Array, penalty: float) -> Array:
-    """It uses up `gram`. To LAPACK, which reads by columns, its upper triangle is the lower one."""
-    from scipy.linalg.lapack import dpotrf, dtrtri
-
+    """It uses up `gram`."""
     gram[np.diag_indices(len(gram))] += penalty
-    # Rounding depends on how BLAS's threads split the work. SciPy has its own BLAS, which is loaded only now.
-    with threadpool_limits(1, user_api="blas"):
-        factor, failed = dpotrf(gram.T, lower=True, overwrite_a=True)
-        if not failed:
-            factor, failed = dtrtri(factor, lower=True, overwrite_c=True)
-        if failed:
-            raise UnfitError(
-                "The penalty is too small for the counts of these items.", "Raise it with --param."
-            )
-        return _weights_of(factor.T)
-
-
-def _weights_of(root: Array) -> Array:
-    """P is the upper triangular `root` times its transpose. No strip depends on the number of cores."""
-    weights, scale = np.empty(root.shape, np.float32), -1 / np.einsum("ij,ij->i", root, root)
+    weights = np.empty(gram.shape, np.float32)
 
     def fill(start: int) -> None:
-        strip, end = slice(start, start + _STRIP), start + _STRIP
-        part = root[:end, start:] @ root[strip, start:].T
-        weights[:end, strip] = part * scale[strip]
+        strip, part = slice(start, start + STRIP), inverse_strip(gram, start)
+        weights[: start + STRIP, strip] = part * scale[strip]
         weights[strip, :start] = part[:start].T * scale[:start]
 
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-        list(pool.map(fill, range(0, len(root), _STRIP)))
+    with (
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool,
+    ):
+        try:
+            scale = -1 / invert_factor(gram, pool)
+        except np.linalg.LinAlgError:
+            raise UnfitError(
+                "The penalty is too small for the counts of these items.", "Raise it with --param."
+            ) from None
+        list(pool.map(fill, range(0, len(gram), STRIP)))
     np.fill_diagonal(weights, 0)
     return weights
