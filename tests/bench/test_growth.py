@@ -49,11 +49,11 @@ def test_each_story_runs(story):
     ],
 )
 @pytest.mark.slow
-def test_growth_beyond_the_job_misses_the_target(monkeypatch, cost, cells, missed):
+def test_growth_beyond_the_job_misses_the_target(monkeypatch, cost, cells, missed, capsys):
     monkeypatch.setattr(growth, "seconds", lambda _, size: cost(size))
     page = Page()
     growth.run(page, stories=[Story("", ("rows", "ids"), lambda *_: None, (Step("filter", "", "rows"),))])
-    assert page.blocks[1].endswith(cells)
+    assert f"{cells}\n" in capsys.readouterr().out
     assert len(page.missed) == missed
 
 
