@@ -3,6 +3,7 @@
 `format-2/README.md` says what each holds.
 """
 
+import importlib
 import json
 import os
 import shutil
@@ -16,6 +17,9 @@ from standardwebhooks import Webhook
 
 import oblivia
 from oblivia import proofs
+from oblivia.assets.model.proving.stored import read_log
+from oblivia.proofs.messages import Commitment
+from oblivia.proofs.terms import Terms
 from oblivia.store.snapshot import Snapshot, read_manifest
 from tests.desk.test_callbacks import tickets  # noqa: F401 (a fixture)
 from tests.indexes.lance_stores import rows_in
@@ -133,8 +137,13 @@ def test_a_model_and_its_export_predict_as_they_did_and_it_forgets(name, options
     workspace.export("export")
     (claim,) = oblivia.check_receipt(workspace.receipt(NEXT), key=key_of(name), export="export").claims
     assert claim.guarantee == ("attested" if name == "script" else "exact")
-    if name.endswith("shards") or name in ("lightgbm", "xgboost"):
+    if name.endswith("shards"):
         assert outcome.method == "shards"
+    if name in ("lightgbm", "xgboost"):  # Another version of the library fits every shard again.
+        root = FORMAT_2 / "workspaces" / name
+        fitted_with = Snapshot(root, read_manifest(root)).read("shards.json").decode()
+        is_same = f'{importlib.import_module(name).__version__}"' in fitted_with
+        assert outcome.method == ("shards" if is_same else "retrain")
     if name in SUMMED:
         assert workspace.retrain().model_sha256 == outcome.model_sha256
 
@@ -199,10 +208,13 @@ def test_a_joint_receipt_and_its_page_check(receipt):
     assert [(claim.person, claim.guarantee) for claim in claims] == [(ERASED, "exact")] * 2
 
 
-def test_an_audited_proof_verifies_and_its_log_goes_on(copy):
+def test_an_audited_proof_verifies_and_its_log_goes_on(copy, monkeypatch):
     folder, key = FORMAT_2 / "proofs", key_of("provable")
     auditor = {"auditor": folder / "auditor.public.pem"}
-    found = proofs.verify(folder / "proof", key, challenge=folder / "challenge.json", **auditor)
+    # Another processor may round the solve differently.
+    found = proofs.verify(
+        folder / "proof", key, challenge=folder / "challenge.json", tolerance=1e-6, **auditor
+    )
     assert (found.attestation, found.replayed) == ("audited", (1,))
     for earlier in (folder / "commitment.json", FORMAT_2 / "receipts/provable.json"):
         compared = proofs.compare_logs(earlier, folder / "log.json", key=key)
@@ -211,6 +223,9 @@ def test_an_audited_proof_verifies_and_its_log_goes_on(copy):
     assert json.loads(Path("again.json").read_text()) == read_json("proofs/nonce.json")
 
     workspace = oblivia.ProvableWorkspace(copy("workspaces/provable"))
+    # Only the machine that made a commitment may answer its nonce, so this one stands in for it.
+    _, waiting = read_log(Snapshot(workspace.path, read_manifest(workspace.path))).latest(Commitment)
+    monkeypatch.setattr(Terms, "environment", lambda _: waiting.environment)
     assert workspace.answer_nonce(folder / "next-nonce.json", "next").erasure.people == 1
     assert proofs.verify("next", key, since=folder / "log.json", **auditor).people == found.people - 1
 
