@@ -6,7 +6,7 @@ from oblivia.assets.model.asset import ModelAsset
 from oblivia.assets.model.change import Change
 from oblivia.assets.model.proving.orders import require_model
 from oblivia.assets.model.proving.prover import require_trainable
-from oblivia.assets.model.proving.stored import PENDING, TERMS, Leaves, append, read_log
+from oblivia.assets.model.proving.stored import PENDING, TERMS, Leaves, append, committed_to_erase, read_log
 from oblivia.assets.model.results import Outcome
 from oblivia.core.errors import InputError, listing, warn
 from oblivia.core.files import PathLike, atomic_file, write_atomic
@@ -149,7 +149,7 @@ def _statistics_without(change: Change, people: set[str]) -> Statistics:
 def _people_to_erase(asset: ModelAsset) -> tuple[str, ...]:
     """The commitment keeps only pseudonyms, so the ids are looked up in the rows and in the open requests."""
     files = asset.files
-    leaving = set(map(bytes.fromhex, files.record(PENDING, list[str]))) if PENDING in files else set()
+    leaving = set(map(bytes.fromhex, committed_to_erase(files)))
     asking = {r.person for r in asset.register.waiting if r.person and bytes.fromhex(r.pseudonym) in leaving}
     return tuple(sorted(set(map(id_text, asset.holder.named(leaving))) | asking))
 

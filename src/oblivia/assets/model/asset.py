@@ -113,10 +113,9 @@ class ModelAsset(Asset[ModelEffect]):
     def has_committed_to_erase(self, person: str) -> bool:
         if not self.change.settings.provable:
             return False
-        from oblivia.assets.model.proving.stored import PENDING
+        from oblivia.assets.model.proving.stored import committed_to_erase
 
-        files = self.files
-        return PENDING in files and files.pseudonym(person).hex() in files.record(PENDING, list[str])
+        return self.files.pseudonym(person).hex() in committed_to_erase(self.files)
 
     def catch_up(self, newer: Newer, people: set[str], policy: Policy, *, drop_rows: bool) -> ModelEffect:
         self._lost = restoring.follow(self.change, self.register, newer)

@@ -54,9 +54,9 @@ def status_of(snapshot: Snapshot) -> Status:
 
 
 def _committed_people(snapshot: Snapshot) -> int:
-    from oblivia.assets.model.proving.stored import PENDING
+    from oblivia.assets.model.proving.stored import committed_to_erase
 
-    return len(snapshot.record(PENDING, list[str])) if PENDING in snapshot else 0
+    return len(committed_to_erase(snapshot))
 
 
 def description_of(snapshot: Snapshot) -> Description:

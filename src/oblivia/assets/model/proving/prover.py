@@ -7,7 +7,15 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from oblivia.assets.model.proving.committed import CommittedRows, owned, training_batches
-from oblivia.assets.model.proving.stored import PENDING, TERMS, EditableLeaves, Leaves, append, read_log
+from oblivia.assets.model.proving.stored import (
+    PENDING,
+    TERMS,
+    EditableLeaves,
+    Leaves,
+    append,
+    committed_to_erase,
+    read_log,
+)
 from oblivia.assets.model.sufficiency import too_little
 from oblivia.core.errors import CheckFailedError, InputError, warn
 from oblivia.core.hashing import sha256
@@ -149,7 +157,7 @@ def withdraw(job: Job) -> None:
 
 def _give_up_commitment(files: Transaction, advice: str) -> None:
     if PENDING in files:
-        named = len(files.record(PENDING, list[str]))
+        named = len(committed_to_erase(files))
         kept = f" That does not erase the {named:,} person(s) whom it named." * bool(named)
         warn(f"This gives up the commitment that was waiting for a nonce.{kept} {advice}")
         files.drop(PENDING)

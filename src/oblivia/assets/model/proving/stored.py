@@ -42,6 +42,11 @@ def read_log(snapshot: Snapshot) -> Log:
         raise damaged(snapshot.file(LOG).path, f"fails its check ({str(cause).rstrip('.')})") from None
 
 
+def committed_to_erase(snapshot: Snapshot) -> list[str]:
+    """The pseudonyms, in hexadecimal, that a waiting commitment leaves out."""
+    return snapshot.record(PENDING, list[str]) if PENDING in snapshot else []
+
+
 def append(files: Transaction, log: Log, body: Body) -> None:
     # Verifiers refuse backdated rows, so a clock that was set back must not spoil the log.
     now = datetime.now(UTC).replace(microsecond=0)
