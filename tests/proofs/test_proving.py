@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+from oblivia.cli.wording import describe_status
 from oblivia.core.errors import CheckFailedError, InputError, ObliviaWarning
 from oblivia.models.ridge.settings import RidgeSettings
 from oblivia.networks.recipe import Recipe
@@ -90,9 +91,11 @@ def test_a_commitment_takes_one_nonce(workspace, tmp_path):
 def test_a_commitment_that_is_given_up_stays_in_sight(workspace):
     nonce = committed(workspace, people=PEOPLE)
     assert workspace.status().committed_people == len(PEOPLE)
+    assert "has erased nobody" in describe_status(workspace.status())
     with pytest.warns(ObliviaWarning, match=f"gives up the commitment.*not erase the {len(PEOPLE)} "):
         workspace.retrain(prove="proof")
     assert workspace.status().committed_people == 0
+    assert "commitment" not in describe_status(workspace.status()).replace(str(workspace.public_key), "")
     found = verify("proof", workspace.public_key, since="proof/proof.json")
     assert any("not established who was removed" in limit for limit in found.limits)
     with pytest.raises(CheckFailedError, match="latest commitment"):

@@ -126,7 +126,7 @@ class Status(Record, frozen=True, kw_only=True):
     items: int | None = None
     """How many items a recommender knows."""
     committed_people: int = 0
-    """Those whom `proof commit` has named, and `proof retrain` has not erased yet."""
+    """Those whom a commitment names, while it waits for `proof retrain`."""
     warnings: tuple[str, ...] = ()
 
 

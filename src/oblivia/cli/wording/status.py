@@ -93,7 +93,8 @@ def _of_model(status: Status) -> str:
         )
     if status.committed_people:
         notes.append(
-            f"A commitment names {counted_people(status.committed_people)}, whom nothing has erased yet. "
+            f"A commitment that names {counted_people(status.committed_people)} is waiting, and has erased "
+            "nobody. "
             "Finish with `oblivia proof retrain`."
         )
     if status.retrain_due:

@@ -158,7 +158,7 @@ def withdraw(job: Job) -> None:
 def _give_up_commitment(files: Transaction, advice: str) -> None:
     if PENDING in files:
         named = len(committed_to_erase(files))
-        kept = f" That does not erase the {named:,} person(s) whom it named." * bool(named)
+        kept = f" That by itself does not erase the {named:,} person(s) whom it named." * bool(named)
         warn(f"This gives up the commitment that was waiting for a nonce.{kept} {advice}")
         files.drop(PENDING)
 
